@@ -1,7 +1,8 @@
 //! Hands the binary the facts of its own build, and the files of `harness-config`.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, process::Command};
+use std::process::Command;
+use std::{env, fs};
 
 const LIBRARIES: [&str; 10] = [
     "axum",
@@ -20,7 +21,6 @@ const LEFTOVERS: [&str; 4] = ["artifacts", "node_modules", "results", "__pycache
 
 fn main() {
     let variable = |name| env::var(name).unwrap_or_default();
-    println!("cargo::rustc-env=BUILD_OPT_LEVEL={}", variable("OPT_LEVEL"));
     println!("cargo::rustc-env=BUILD_TARGET={}", variable("TARGET"));
 
     let rustc = Command::new(variable("RUSTC")).arg("--version").output();

@@ -1,15 +1,10 @@
 //! What each further load host costs: set-up, time and bytes a trial, and the error of the common
 //! start. The figures are in docs/hosts.md. As root: `cargo bench -p orchestrator --bench coordination`
 
-#[path = "../tests/support/network.rs"]
-mod network;
-#[path = "../tests/support/race.rs"]
-mod race;
-
 use std::time::{Duration, Instant};
 
-use network::Network;
-use race::Race;
+use photofinish_testkit::network::Network;
+use photofinish_testkit::race::Race;
 use serde_json::Value;
 
 const ROUNDS: usize = 21;

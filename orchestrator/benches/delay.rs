@@ -5,19 +5,15 @@
 //!
 //! Both ends of every connection are this process, on one CPU. The relay has another.
 
-#[path = "../tests/support/services.rs"]
-mod services;
-
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use photofinish_testkit::services::Relay;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-
-use services::Relay;
 
 const RUNS: usize = 5;
 const LENGTH: Duration = Duration::from_secs(1);

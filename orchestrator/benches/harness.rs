@@ -1,14 +1,11 @@
 //! What the harness itself costs, and whether it serves every connection. The figures are in
 //! docs/running.md. `cargo bench -p orchestrator --bench harness [-- overhead|connections|memory]`
 
-#[path = "../tests/support/race.rs"]
-mod race;
-
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use photofinish_testkit::race::Race;
 use procfs::process::Process;
-use race::Race;
 use serde_json::Value;
 
 const SERVERS: &str = r#"
@@ -112,7 +109,7 @@ fn memory() {
             "[run]\nrounds = 2\nwarmup = \"0s\"\n{SERVERS}{workload}"
         ));
         let running = race.start("matrix.toml --servers coroutine");
-        race::eventually("the runner", || !running.descendants().is_empty());
+        photofinish_testkit::race::eventually("the runner", || !running.descendants().is_empty());
         let pids = [running.pid(), running.descendants()[0].pid];
         let peak_kib = |pid| {
             Process::new(pid)

@@ -2,17 +2,13 @@
 //!
 //! `cargo bench -p orchestrator --bench startup` (needs PostgreSQL and memcached installed)
 
-#[path = "../tests/support/services.rs"]
-mod services;
-
 use std::net::TcpStream;
 use std::process::Command;
 use std::time::Instant;
 
 use photofinish_contract::Kind;
+use photofinish_testkit::services::{Memcached, Port, Postgres, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
-
-use services::{Memcached, Port, Postgres, wait_until};
 
 const RUNS: usize = 11;
 

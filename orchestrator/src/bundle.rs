@@ -1,24 +1,20 @@
 //! The default matrix, the studies, their published figures and the peers: built into the binary.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result};
+use photofinish_model::files::cache;
 use sha2::{Digest, Sha256};
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/harness_config.rs"));
 
 const DEFAULT_MATRIX: &str = include_str!("../matrix.toml");
 
-/// In the order in which `reproduce` lists and runs them.
-pub const STUDIES: [&str; 9] = [
-    "baseline", "threads", "cpu", "db-fast", "db-slow", "latency", "users", "quote", "idle",
-];
-
 /// Unpacks them to the user's cache, where the peers' builds are kept too, and returns the folder.
 ///
 /// Its name is a hash of the contents, so that two versions of photofinish never share one.
-pub fn unpack() -> Result<PathBuf> {
+pub(crate) fn unpack() -> Result<PathBuf> {
     let mut hash = Sha256::new();
     for (name, bytes) in FILES {
         hash.update(name);
@@ -32,28 +28,11 @@ pub fn unpack() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The study that was unpacked to `path`, on whatever machine.
-pub fn study_at(path: &Path) -> Option<&'static str> {
-    let folder = path.parent()?.parent()?.file_name()?.to_str()?;
-    let is_there = |study: &&str| path.ends_with(format!("studies/{study}.toml"));
-    STUDIES
-        .into_iter()
-        .find(is_there)
-        .filter(|_| folder.starts_with("harness-config-"))
-}
-
 /// Like [`unpack`] for the default matrix, and returns the file.
-pub fn default_matrix() -> Result<PathBuf> {
-    let hash = crate::matrix::sha256(DEFAULT_MATRIX.as_bytes());
+pub(crate) fn default_matrix() -> Result<PathBuf> {
+    let hash = photofinish_model::files::sha256(DEFAULT_MATRIX.as_bytes());
     let path = cache()?.join(format!("photofinish-default-{}/matrix.toml", &hash[..12]));
     put(&path, DEFAULT_MATRIX.as_bytes()).map(|()| path)
-}
-
-/// Whether `path` is where the default matrix was unpacked, on whatever machine.
-pub fn is_default_matrix(path: &Path) -> bool {
-    let folder = path.parent().filter(|_| path.ends_with("matrix.toml"));
-    let folder = folder.and_then(Path::file_name).unwrap_or_default();
-    folder.to_string_lossy().starts_with("photofinish-default-")
 }
 
 fn put(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -63,17 +42,6 @@ fn put(path: &Path, bytes: &[u8]) -> Result<()> {
             path.display()
         )
     })
-}
-
-pub fn cache() -> Result<PathBuf> {
-    let absolute = |name| {
-        env::var_os(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-    };
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    let cache = cache.context("neither XDG_CACHE_HOME nor HOME names a folder for the cache")?;
-    Ok(cache.join("photofinish"))
 }
 
 /// A file that was changed there is put right, since it would run under the study's name.
@@ -92,6 +60,8 @@ fn restore(path: &Path, bytes: &[u8]) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use photofinish_model::bundled::STUDIES;
+
     use super::*;
 
     #[test]

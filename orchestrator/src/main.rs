@@ -1,3 +1,9 @@
+//! The `photofinish` command.
+
+mod build_info;
+mod bundle;
+mod cli;
+
 fn main() -> std::process::ExitCode {
-    orchestrator::cli::main()
+    cli::main()
 }

@@ -1,9 +1,6 @@
 //! A test binary of its own, since its two thousand threads would starve any test beside it.
 
-#[path = "support/race.rs"]
-mod race;
-
-use race::{Race, SHORT};
+use photofinish_testkit::race::{Race, SHORT};
 
 const ALL_THREE: &str = r#"
 [servers]

@@ -5,14 +5,9 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 
+use photofinish_testkit::wire_server::{OK, Server, UNAVAILABLE, dead_port, ms};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use serde_json::{Value, json};
-
-#[allow(dead_code)]
-#[path = "../load/tests/scripted/server.rs"]
-mod server;
-
-use server::{OK, Server, UNAVAILABLE, dead_port, ms};
 
 fn load(addr: std::net::SocketAddr, flags: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_photofinish"));
@@ -202,7 +197,7 @@ fn localhost_reaches_a_server_on_either_address_family() {
         // A machine without IPv6 can test only the first.
         let Some(server) = Server::on(ip, |turn| {
             turn.write(OK);
-            server::Then::Read
+            photofinish_testkit::wire_server::Then::Read
         }) else {
             continue;
         };

@@ -1,14 +1,6 @@
 //! The servers in `harness-config/peers`, run for real. A peer whose toolchain is missing has to be
 //! skipped, unless `PHOTOFINISH_ALL_PEERS` is set: then that fails.
 
-#[allow(dead_code, reason = "the conformance tests use the rest")]
-#[path = "conformance/client.rs"]
-mod client;
-#[path = "support/race.rs"]
-mod race;
-#[path = "support/services.rs"]
-mod services;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::net::{IpAddr, SocketAddr, TcpStream};
@@ -16,11 +8,11 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use client::{Client, Response};
+use photofinish_testkit::client::{Client, Response};
+use photofinish_testkit::race::{Race, Running, assert_mentions, eventually, is_alive};
+use photofinish_testkit::services::{Memcached, Port};
 use procfs::net::{TcpState, tcp, tcp6};
-use race::{Race, Running, assert_mentions, eventually, is_alive};
 use rustix::process::Signal;
-use services::{Memcached, Port};
 use toml::{Table, Value};
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../harness-config/peers");

@@ -5,7 +5,8 @@ use std::collections::BinaryHeap;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -20,7 +21,7 @@ use crate::{quantile, spread, table};
 const REPLY: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 const MS: Duration = Duration::from_millis(1);
 
-pub fn lateness(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
+pub(crate) fn lateness(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
     table(
         &format!("Lateness of a send at 10,000 requests a second, in µs: {rounds} runs of 2 s"),
         &["engine", "p50", "p99"],
@@ -43,7 +44,7 @@ pub fn lateness(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
 }
 
 /// Nineteen replies in twenty take 2 ms and the other 20 ms.
-pub fn delays(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
+pub(crate) fn delays(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
     let script = Script {
         delay: |index| if index % 20 == 19 { 20 * MS } else { 2 * MS },
         frozen: Duration::ZERO..Duration::ZERO,
@@ -60,7 +61,7 @@ pub fn delays(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
 }
 
 /// Every request waits its turn, which is when the generator lets replies gather.
-pub fn queue(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
+pub(crate) fn queue(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
     let script = Script {
         delay: |_| Duration::ZERO,
         frozen: Duration::ZERO..Duration::ZERO,
@@ -78,7 +79,7 @@ pub fn queue(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
     )
 }
 
-pub fn freeze(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
+pub(crate) fn freeze(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
     let script = Script {
         delay: |_| 2 * MS,
         frozen: 1000 * MS..2000 * MS,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::rig::{PHOTOFINISH, Rig};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Client {
+pub(crate) enum Client {
     Wrk,
     H2load,
     Oha,
@@ -19,7 +19,7 @@ pub enum Client {
     Mix(&'static str),
 }
 
-pub struct Job<'a> {
+pub(crate) struct Job<'a> {
     pub addr: SocketAddr,
     pub url: &'a str,
     pub connections: u32,
@@ -30,7 +30,7 @@ pub struct Job<'a> {
 }
 
 impl Client {
-    pub fn name(self) -> String {
+    pub(crate) fn name(self) -> String {
         match self {
             Self::Wrk => "wrk".into(),
             Self::H2load => "h2load".into(),
@@ -40,7 +40,7 @@ impl Client {
         }
     }
 
-    pub fn can_do(self, job: &Job, rig: &Rig) -> bool {
+    pub(crate) fn can_do(self, job: &Job, rig: &Rig) -> bool {
         match self {
             Self::Ours(engine) | Self::Mix(engine) => {
                 rig.client(ours(engine, job.url, "-n 1")).is_ok()
@@ -50,7 +50,7 @@ impl Client {
         }
     }
 
-    pub fn command(self, job: &Job) -> anyhow::Result<Command> {
+    pub(crate) fn command(self, job: &Job) -> anyhow::Result<Command> {
         let (c, p, d) = (job.connections, job.pipeline, job.seconds);
         let flags = match self {
             Self::Ours(engine) => {
@@ -75,7 +75,7 @@ impl Client {
     }
 
     /// The good replies, and the seconds over which the client counted them.
-    pub fn read(self, output: &str, job: &Job) -> anyhow::Result<(f64, f64)> {
+    pub(crate) fn read(self, output: &str, job: &Job) -> anyhow::Result<(f64, f64)> {
         let number_at = |marker: &str, offset: isize| {
             let words: Vec<_> = output.split_whitespace().collect();
             let at = words.iter().position(|word| word.starts_with(marker))?;
@@ -105,7 +105,7 @@ impl Client {
 }
 
 /// Our own command, checking each reply's status and whole body.
-pub fn ours(engine: &str, url: &str, flags: &str) -> Command {
+pub(crate) fn ours(engine: &str, url: &str, flags: &str) -> Command {
     let mut command = Command::new(PHOTOFINISH);
     command.args(["load", url, "--json", "--engine", engine]);
     command.args(["--expect-status", "200", "--expect-body", "ok"]);
@@ -114,13 +114,13 @@ pub fn ours(engine: &str, url: &str, flags: &str) -> Command {
 }
 
 /// Our engines, less io_uring where it is forbidden.
-pub fn engines(rig: &Rig) -> anyhow::Result<Vec<&'static str>> {
+pub(crate) fn engines(rig: &Rig) -> anyhow::Result<Vec<&'static str>> {
     let server = rig.server()?;
     let works = |engine: &&str| rig.client(ours(engine, &server.url, "-n 1")).is_ok();
     Ok(["uring", "epoll"].into_iter().filter(works).collect())
 }
 
-pub fn wrk_script(pipeline: u32) -> String {
+pub(crate) fn wrk_script(pipeline: u32) -> String {
     format!(
         "init = function() batch = string.rep(wrk.format(), {pipeline}) end\n\
          request = function() return batch end\n"

@@ -14,7 +14,7 @@ struct Trial {
 
 /// Runs every client once a round, in a fresh order, so that each ratio to wrk is between runs
 /// that saw the same machine.
-pub fn race(
+pub(crate) fn race(
     rig: &Rig,
     connections: u32,
     pipeline: u32,
@@ -107,7 +107,7 @@ pub fn race(
     Ok(())
 }
 
-pub fn memory(rig: &Rig) -> anyhow::Result<()> {
+pub(crate) fn memory(rig: &Rig) -> anyhow::Result<()> {
     table(
         "Peak memory in MB",
         &["engine", "50,000 requests", "5,000,000 requests"],

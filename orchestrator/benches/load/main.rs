@@ -9,7 +9,6 @@ mod mix;
 mod rig;
 
 use clap::{Parser, ValueEnum};
-
 use rig::Rig;
 
 #[derive(Parser)]

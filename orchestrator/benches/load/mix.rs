@@ -4,7 +4,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use photofinish_load::{Class, Control, Expect, Request, Shape, Spec, Target, Values, run};
+use photofinish_load::{Class, Control, Expect, Request, ServerAddress, Shape, Spec, Values, run};
 
 use crate::clients::Job;
 
@@ -13,7 +13,7 @@ const VARIABLE: &str = "PHOTOFINISH_BENCH_SPEC";
 
 /// Three requests for `/get`, which ignores its query: with a number, with a number and a line
 /// that needs escaping, and as it is.
-pub fn command(engine: &str, job: &Job) -> anyhow::Result<Command> {
+pub(crate) fn command(engine: &str, job: &Job) -> anyhow::Result<Command> {
     let lines = (0..1000).map(|nth| format!("photo finish {nth}")).collect();
     let values = vec![
         ("id".into(), Values::Range(1, 100_000)),
@@ -35,7 +35,7 @@ pub fn command(engine: &str, job: &Job) -> anyhow::Result<Command> {
         (1.0, "/get"),
     ]
     .map(class);
-    let target = Target {
+    let target = ServerAddress {
         addrs: vec![job.addr],
         host: job.addr.to_string(),
     };
@@ -55,7 +55,7 @@ pub fn command(engine: &str, job: &Job) -> anyhow::Result<Command> {
 }
 
 /// Makes the load if this process was started by [`command`], and says whether it was.
-pub fn act_as_client() -> anyhow::Result<bool> {
+pub(crate) fn act_as_client() -> anyhow::Result<bool> {
     let Ok(spec) = std::env::var(VARIABLE) else {
         return Ok(false);
     };

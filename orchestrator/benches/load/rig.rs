@@ -6,32 +6,32 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use photofinish_load::{Request, Target, allowed_cpus, probe, raise_descriptor_limit};
+use photofinish_load::{Request, ServerAddress, allowed_cpus, probe, raise_descriptor_limit};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-pub const PHOTOFINISH: &str = env!("CARGO_BIN_EXE_photofinish");
+pub(crate) const PHOTOFINISH: &str = env!("CARGO_BIN_EXE_photofinish");
 
-pub struct Rig {
+pub(crate) struct Rig {
     pub server_cpu: usize,
     client_cpu: usize,
 }
 
 /// A client that has exited.
-pub struct Finished {
+pub(crate) struct Finished {
     pub stdout: String,
     /// User and system time of the whole process, its start included.
     pub cpu_s: f64,
     pub peak_bytes: f64,
 }
 
-pub struct Server {
+pub(crate) struct Server {
     child: Child,
     pub addr: SocketAddr,
     pub url: String,
 }
 
 impl Rig {
-    pub fn new() -> anyhow::Result<Self> {
+    pub(crate) fn new() -> anyhow::Result<Self> {
         raise_descriptor_limit(11_000)?;
         let [server_cpu, .., client_cpu] = allowed_cpus()?[..] else {
             bail!("the benchmark needs two CPUs");
@@ -43,7 +43,7 @@ impl Rig {
     }
 
     /// Starts the coroutine server.
-    pub fn server(&self) -> anyhow::Result<Server> {
+    pub(crate) fn server(&self) -> anyhow::Result<Server> {
         let addr: SocketAddr = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         pin(self.server_cpu)?;
         let mut command = Command::new(PHOTOFINISH);
@@ -56,7 +56,7 @@ impl Rig {
             addr,
             url: format!("http://{addr}/get"),
         };
-        let target = Target {
+        let target = ServerAddress {
             addrs: vec![addr],
             host: addr.to_string(),
         };
@@ -70,7 +70,7 @@ impl Rig {
     }
 
     #[allow(unsafe_code)]
-    pub fn client(&self, mut command: Command) -> anyhow::Result<Finished> {
+    pub(crate) fn client(&self, mut command: Command) -> anyhow::Result<Finished> {
         pin(self.client_cpu)?;
         let mut child = command
             .stdout(Stdio::piped())
@@ -108,7 +108,7 @@ impl Drop for Server {
 }
 
 /// Pins the calling thread, and so every process that it starts afterwards.
-pub fn pin(cpu: usize) -> std::io::Result<()> {
+pub(crate) fn pin(cpu: usize) -> std::io::Result<()> {
     let mut set = CpuSet::new();
     set.set(cpu);
     Ok(sched_setaffinity(None, &set)?)

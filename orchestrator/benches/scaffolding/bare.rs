@@ -6,9 +6,9 @@ use std::net::{SocketAddr, TcpListener};
 use photofinish_contract::Kind;
 
 /// The workers of both tiny_http servers. More would add switching, which hides our share.
-pub const THREADS: usize = 2;
+pub(crate) const THREADS: usize = 2;
 
-pub fn serve(kind: Kind, address: SocketAddr) {
+pub(crate) fn serve(kind: Kind, address: SocketAddr) {
     match kind {
         Kind::Blocking => tiny_http(address),
         Kind::Async => axum(address),

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::Cli;
-use super::exit::{Failure, deliver};
+use super::exit::{CommandError, deliver};
 
 const EXAMPLES: &str = "Examples:
   photofinish completions bash > ~/.local/share/bash-completion/completions/photofinish
@@ -15,12 +15,12 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub(crate) struct Args {
     /// Which shell
     shell: Shell,
 }
 
-pub fn run(Args { shell }: Args) -> Result<ExitCode, Failure> {
+pub(crate) fn run(Args { shell }: Args) -> Result<ExitCode, CommandError> {
     // The generators would offer the hidden commands too.
     let all = Cli::command();
     let shown = all

@@ -1,12 +1,15 @@
 //! `photofinish doctor`
 
+mod noise;
+
 use std::process::ExitCode;
 
-use super::exit::{FAILED, Failure, OrExit, print, say};
-use crate::report::paragraph;
-use crate::runner::doctor::{self, Check};
+use photofinish_report::paragraph;
+use photofinish_runner::doctor::{self, Check};
 
-pub fn run() -> Result<ExitCode, Failure> {
+use super::exit::{CommandError, FAILED, OrExit, print, say};
+
+pub(crate) fn run() -> Result<ExitCode, CommandError> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
@@ -18,7 +21,7 @@ pub fn run() -> Result<ExitCode, Failure> {
             .iter()
             .for_each(show);
         say("Measuring a built-in server against itself for a few seconds…");
-        doctor::measured()
+        noise::measured()
             .await
             .or_exit(FAILED)?
             .iter()

@@ -3,10 +3,10 @@
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 #[derive(Default)]
-pub struct DownloadBar(Option<ProgressBar>);
+pub(crate) struct DownloadBar(Option<ProgressBar>);
 
 impl DownloadBar {
-    pub fn show(&mut self, done: u64, total: Option<u64>, ended: bool) {
+    pub(crate) fn show(&mut self, done: u64, total: Option<u64>, ended: bool) {
         if ended {
             self.0 = None;
             return;

@@ -3,53 +3,53 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::units::printable;
+use photofinish_model::units::printable;
 
-pub const FAILED: u8 = 1;
-pub const BAD_CALL: u8 = 2;
-pub const SLOWER: u8 = 3;
-pub const INTERRUPTED: u8 = 130;
-pub const TERMINATED: u8 = 143;
+pub(crate) const FAILED: u8 = 1;
+pub(crate) const BAD_CALL: u8 = 2;
+pub(crate) const SLOWER: u8 = 3;
+pub(crate) const INTERRUPTED: u8 = 130;
+pub(crate) const TERMINATED: u8 = 143;
 
-pub struct Failure {
+pub(crate) struct CommandError {
     pub status: u8,
     /// Laid out in full, `error:` and all.
     pub message: String,
 }
 
-impl Failure {
-    pub fn new(status: u8, message: impl std::fmt::Display) -> Self {
+impl CommandError {
+    pub(crate) fn new(status: u8, message: impl std::fmt::Display) -> Self {
         Self {
             status,
             message: format!("error: {message:#}"),
         }
     }
 
-    pub fn report(self) -> ExitCode {
+    pub(crate) fn report(self) -> ExitCode {
         say(&self.message);
         self.status.into()
     }
 }
 
-pub trait OrExit<T> {
-    fn or_exit(self, status: u8) -> Result<T, Failure>;
+pub(crate) trait OrExit<T> {
+    fn or_exit(self, status: u8) -> Result<T, CommandError>;
 }
 
 impl<T> OrExit<T> for anyhow::Result<T> {
-    fn or_exit(self, status: u8) -> Result<T, Failure> {
-        self.map_err(|error| Failure::new(status, error))
+    fn or_exit(self, status: u8) -> Result<T, CommandError> {
+        self.map_err(|error| CommandError::new(status, error))
     }
 }
 
 /// A result, to standard output.
-pub fn print(text: &str) {
+pub(crate) fn print(text: &str) {
     let _ = writeln!(std::io::stdout(), "{}", printable(text.trim_end()));
 }
 
 /// A result that is saved nowhere else, so that failing to write it is failing.
-pub fn deliver(text: &str) -> Result<(), Failure> {
+pub(crate) fn deliver(text: &str) -> Result<(), CommandError> {
     match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Failure::new(
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(CommandError::new(
             FAILED,
             format!("cannot write the results: {error}"),
         )),
@@ -58,6 +58,6 @@ pub fn deliver(text: &str) -> Result<(), Failure> {
 }
 
 /// Progress or a warning, to standard error.
-pub fn say(text: &str) {
+pub(crate) fn say(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(text.trim_end()));
 }

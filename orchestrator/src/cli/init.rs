@@ -4,18 +4,18 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use super::exit::{BAD_CALL, FAILED, Failure, print, say};
+use super::exit::{BAD_CALL, CommandError, FAILED, print, say};
 
-pub const MATRIX: &str = "matrix.toml";
+pub(crate) const MATRIX: &str = "matrix.toml";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Also write compose.yaml, for PostgreSQL and memcached in Docker
     #[arg(long)]
     compose: bool,
 }
 
-pub fn run(Args { compose }: Args) -> Result<ExitCode, Failure> {
+pub(crate) fn run(Args { compose }: Args) -> Result<ExitCode, CommandError> {
     let mut files = vec![(
         MATRIX,
         include_str!("starter.toml"),
@@ -23,7 +23,7 @@ pub fn run(Args { compose }: Args) -> Result<ExitCode, Failure> {
     )];
     files.extend(compose.then_some((
         "compose.yaml",
-        crate::runner::COMPOSE_FILE,
+        photofinish_runner::COMPOSE_FILE,
         "To keep the services up between runs: docker compose up --detach --wait",
     )));
     let mut status = BAD_CALL.into();
@@ -37,7 +37,7 @@ pub fn run(Args { compose }: Args) -> Result<ExitCode, Failure> {
                 say(&format!("{name} already exists, and was left as it is."));
             }
             Err(error) => {
-                return Err(Failure::new(
+                return Err(CommandError::new(
                     FAILED,
                     format!("cannot write {name}: {error}"),
                 ));

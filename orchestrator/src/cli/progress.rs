@@ -3,19 +3,19 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use photofinish_judge::schedule::Remaining;
 use photofinish_load::{Live, Point, Watcher};
+use photofinish_model::record::{Status, Trial};
+use photofinish_model::show;
+use photofinish_model::units::printable;
 
 use super::exit::say;
-use crate::analysis::figures;
-use crate::record::{Status, Trial};
-use crate::schedule::Remaining;
-use crate::units::printable;
 
 /// The orchestrator may share a CPU with the load, so it draws no more often than this.
-pub const REDRAW: Duration = Duration::from_secs(1);
+pub(crate) const REDRAW: Duration = Duration::from_secs(1);
 const BAR: usize = 10;
 
-pub struct Progress {
+pub(crate) struct Progress {
     bar: ProgressBar,
     started: Instant,
     drawn: Option<Instant>,
@@ -31,7 +31,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(load_hosts: usize) -> Self {
+    pub(crate) fn new(load_hosts: usize) -> Self {
         let now = Instant::now();
         Self {
             bar: status_line(),
@@ -48,11 +48,11 @@ impl Progress {
         }
     }
 
-    pub fn is_drawn(&self) -> bool {
+    pub(crate) fn is_drawn(&self) -> bool {
         !self.bar.is_hidden()
     }
 
-    pub fn begin(&mut self, round: u32, cell: &str, done: usize, remaining: Remaining) {
+    pub(crate) fn begin(&mut self, round: u32, cell: &str, done: usize, remaining: Remaining) {
         self.ends = Instant::now() + remaining.time;
         self.at_most = remaining.at_most;
         self.place = format!(
@@ -68,7 +68,7 @@ impl Progress {
     }
 
     /// Takes one load host's recent replies. The first from each marks the start of the load.
-    pub fn add(&mut self, replies: &Point) {
+    pub(crate) fn add(&mut self, replies: &Point) {
         self.recent.0.merge(replies);
         self.recent.1 += 1;
         if self.recent.1 >= self.load_hosts {
@@ -81,7 +81,7 @@ impl Progress {
     }
 
     /// Waits for the next time to draw, and draws. Safe to cancel.
-    pub async fn tick(&mut self) {
+    pub(crate) async fn tick(&mut self) {
         if self.bar.is_hidden() {
             return std::future::pending().await;
         }
@@ -101,7 +101,7 @@ impl Progress {
         self.bar.set_message(printable(&line).replace('\n', " "));
     }
 
-    pub fn end(&self, trial: &Trial) {
+    pub(crate) fn end(&self, trial: &Trial) {
         let verb = match trial.status {
             Status::Ok => return,
             Status::Failed => "failed",
@@ -114,7 +114,7 @@ impl Progress {
         ));
     }
 
-    pub fn say(&self, text: &str) {
+    pub(crate) fn say(&self, text: &str) {
         self.bar.suspend(|| say(text));
     }
 
@@ -130,7 +130,7 @@ impl Progress {
 }
 
 /// One line on standard error that is redrawn in place, if that is a terminal.
-pub fn status_line() -> ProgressBar {
+pub(crate) fn status_line() -> ProgressBar {
     let style = ProgressStyle::with_template("{wide_msg}").expect("a valid template");
     ProgressBar::no_length()
         .with_style(style)
@@ -138,14 +138,14 @@ pub fn status_line() -> ProgressBar {
 }
 
 /// `98,000 req/s, p99 1.2 ms`
-pub fn describe(live: Live) -> String {
+pub(crate) fn describe(live: Live) -> String {
     let p99 = live
         .p99_us
-        .map(|us| format!(", p99 {}", figures::micros(us, 2)));
-    figures::rate(live.throughput) + &p99.unwrap_or_default()
+        .map(|us| format!(", p99 {}", show::micros(us, 2)));
+    show::rate(live.throughput) + &p99.unwrap_or_default()
 }
 
-pub fn rough_time(time: Duration) -> String {
+pub(crate) fn rough_time(time: Duration) -> String {
     match time.as_secs_f64().ceil() as u64 {
         seconds @ 0..60 => format!("{seconds}s"),
         seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),

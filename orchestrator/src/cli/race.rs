@@ -5,35 +5,36 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, anyhow, bail};
+use photofinish_judge::schedule;
 use photofinish_load::Engine;
+use photofinish_matrix::Matrix;
+use photofinish_model::plan::Role;
+use photofinish_model::record::{FORMAT, Header, HostState, Run};
+use photofinish_model::secrets;
+use photofinish_model::store::Store;
+use photofinish_runner::{Conductor, Crew, News, Newsfeed, Unready};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::download::DownloadBar;
-use super::exit::{self, BAD_CALL, FAILED, Failure, OrExit, say};
+use super::exit::{self, BAD_CALL, CommandError, FAILED, OrExit, say};
 use super::progress::Progress;
-use crate::matrix::Matrix;
-use crate::plan::Role;
-use crate::record::{Build, FORMAT, Header, Host, Run};
-use crate::runner::{Conductor, Crew, News, Newsfeed, Unready};
-use crate::store::Store;
-use crate::{schedule, secrets};
 
-pub struct Saved {
+pub(crate) struct Saved {
     pub store: Store,
     pub run: Run,
 }
 
-pub enum Destination {
+pub(crate) enum Destination {
     New(Option<PathBuf>),
     Resumed(Box<Saved>),
 }
 
 /// Returns once the hosts are as they were, with what has been saved and how the race ended.
-pub fn race(
+pub(crate) fn race(
     matrix: Matrix,
     destination: Destination,
     engine: Engine,
-) -> (Option<Saved>, Result<(), Failure>) {
+) -> (Option<Saved>, Result<(), CommandError>) {
     let mut saved = None;
     let racing = async {
         let interruption = interruption()?;
@@ -45,8 +46,8 @@ pub fn race(
                 attend(&mut news, crew.reach()).await?.or_exit(FAILED)?;
                 let preparing = Conductor::prepare(&crew, &matrix.plan, engine);
                 let conductor = attend(&mut news, preparing).await?.map_err(|why| match why {
-                    Unready::Refused(why) => Failure::new(BAD_CALL, why),
-                    Unready::Unreachable(why) => Failure::new(FAILED, why),
+                    Unready::Refused(why) => CommandError::new(BAD_CALL, why),
+                    Unready::Unreachable(why) => CommandError::new(FAILED, why),
                 })?;
                 let saved = saved.insert(open(&matrix, destination, conductor.hosts.clone())?);
                 run_trials(&conductor, &mut news, saved).await.or_exit(FAILED)
@@ -65,7 +66,7 @@ pub fn race(
 }
 
 /// Takes over the signals at once, and resolves when one comes.
-pub fn interruption() -> Result<impl Future<Output = Failure>> {
+pub(crate) fn interruption() -> Result<impl Future<Output = CommandError>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     // With this one caught, passing a file size limit is an error to report, as a full disk is.
@@ -75,7 +76,7 @@ pub fn interruption() -> Result<impl Future<Output = Failure>> {
             _ = interrupt.recv() => exit::INTERRUPTED,
             _ = terminate.recv() => exit::TERMINATED,
         };
-        Failure {
+        CommandError {
             status,
             message: "Interrupted.".into(),
         }
@@ -83,14 +84,14 @@ pub fn interruption() -> Result<impl Future<Output = Failure>> {
 }
 
 /// Shows the news until `work` is done or a host is lost.
-async fn attend<T>(news: &mut Newsfeed, work: impl Future<Output = T>) -> Result<T, Failure> {
+async fn attend<T>(news: &mut Newsfeed, work: impl Future<Output = T>) -> Result<T, CommandError> {
     let (mut work, mut download) = (std::pin::pin!(work), DownloadBar::default());
     let mut show = |news| {
         match news {
             News::Note(note) => say(&note),
             News::Download { done, total, ended } => download.show(done, total, ended),
             News::Recent(_) => {}
-            News::Lost(why) => return Err(Failure::new(FAILED, why)),
+            News::Lost(why) => return Err(CommandError::new(FAILED, why)),
         }
         Ok(())
     };
@@ -110,12 +111,12 @@ async fn attend<T>(news: &mut Newsfeed, work: impl Future<Output = T>) -> Result
 fn open(
     matrix: &Matrix,
     destination: Destination,
-    hosts: BTreeMap<String, Host>,
-) -> Result<Saved, Failure> {
+    hosts: BTreeMap<String, HostState>,
+) -> Result<Saved, CommandError> {
     let header = Header {
         format: FORMAT,
         started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-        build: Build::this(),
+        build: crate::build_info::this_build(),
         matrix: matrix.file.clone(),
         plan: secrets::mask_plan(&matrix.plan),
         hosts,
@@ -165,7 +166,7 @@ fn check_conditions(then: &Header, now: &Header) -> Result<()> {
     Ok(())
 }
 
-fn host_change(old: &Host, new: &Host) -> Option<&'static str> {
+fn host_change(old: &HostState, new: &HostState) -> Option<&'static str> {
     let same_services = old
         .services
         .iter()
@@ -195,7 +196,7 @@ async fn run_trials(
         run: Run { header, trials },
     } = saved;
     let plan = &header.plan;
-    let makes_load = |host: &&Host| host.roles.contains(&Role::Load);
+    let makes_load = |host: &&HostState| host.roles.contains(&Role::Load);
     let mut progress = Progress::new(header.hosts.values().filter(makes_load).count());
     while let Some(next) = schedule::next(plan, trials) {
         let cell = &plan.cells[next.cell];

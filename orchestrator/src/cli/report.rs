@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use photofinish_judge::{Metric, Results, analyse};
+use photofinish_model::record::Run;
+use photofinish_model::store;
+use photofinish_report::save;
 
-use super::exit::{BAD_CALL, FAILED, Failure, OrExit, deliver, print, say};
-use crate::analysis::{Metric, Results, analyse};
-use crate::record::Run;
-use crate::{report, store};
+use super::exit::{BAD_CALL, CommandError, FAILED, OrExit, deliver, print, say};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The results folder of a run, finished or not
     dir: PathBuf,
     /// Give one form only, in place of rebuilding the folder's reports
@@ -53,7 +54,7 @@ enum Tracked {
     Memory,
 }
 
-pub fn run(args: Args) -> Result<ExitCode, Failure> {
+pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
     check(&args)?;
     let run = store::read(&args.dir).or_exit(BAD_CALL)?;
     let results = analyse(&run);
@@ -64,9 +65,9 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             say(&format!("\n{}", whereabouts(out)));
         }
         Some(Format::Terminal) => show(&results),
-        Some(Format::Markdown) => deliver(&report::markdown(&results))?,
-        Some(Format::Csv) => deliver(&report::csv(&results))?,
-        Some(Format::Json) => deliver(&report::json(&results))?,
+        Some(Format::Markdown) => deliver(&photofinish_report::markdown(&results))?,
+        Some(Format::Csv) => deliver(&photofinish_report::csv(&results))?,
+        Some(Format::Json) => deliver(&photofinish_report::json(&results))?,
         Some(Format::GithubBenchmark) => benchmarks(&results, args.metric)?,
         Some(Format::Hgrm) => match &args.cell {
             Some(id) => histogram(&results, id)?,
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 }
 
 /// Refuses a flag that would have no effect.
-fn check(args: &Args) -> Result<(), Failure> {
+fn check(args: &Args) -> Result<(), CommandError> {
     let is = |format| args.format == Some(format);
     let mistake = if args.metric.is_some() && !is(Format::GithubBenchmark) {
         "--metric goes with --format github-benchmark"
@@ -88,29 +89,32 @@ fn check(args: &Args) -> Result<(), Failure> {
     } else {
         return Ok(());
     };
-    Err(Failure::new(BAD_CALL, mistake))
+    Err(CommandError::new(BAD_CALL, mistake))
 }
 
 /// Saves the reports, and prints the terminal's even if that fails.
-pub fn publish(folder: &Path, run: &Run, results: &Results) -> Result<()> {
-    let written = store::write_reports(folder, &report::files(run, results));
+pub(crate) fn publish(folder: &Path, run: &Run, results: &Results) -> Result<()> {
+    let written = save::write_reports(folder, &photofinish_report::files(run, results));
     show(results);
     written
 }
 
-pub fn whereabouts(folder: &Path) -> String {
-    format!("Report: {}", folder.join(report::PAGE).display())
+pub(crate) fn whereabouts(folder: &Path) -> String {
+    format!(
+        "Report: {}",
+        folder.join(photofinish_report::PAGE).display()
+    )
 }
 
 fn show(results: &Results) {
-    print(&report::terminal(results));
-    let warnings = report::warnings(results);
+    print(&photofinish_report::terminal(results));
+    let warnings = photofinish_report::warnings(results);
     if !warnings.is_empty() {
         say(&format!("\n{warnings}"));
     }
 }
 
-fn benchmarks(results: &Results, tracked: Option<Tracked>) -> Result<(), Failure> {
+fn benchmarks(results: &Results, tracked: Option<Tracked>) -> Result<(), CommandError> {
     let metric = match tracked {
         None | Some(Tracked::Throughput) => Metric::Throughput,
         Some(Tracked::P50) => Metric::P50Us,
@@ -118,12 +122,12 @@ fn benchmarks(results: &Results, tracked: Option<Tracked>) -> Result<(), Failure
         Some(Tracked::Cpu) => Metric::CpuUsPerRequest,
         Some(Tracked::Memory) => Metric::MemoryBytes,
     };
-    let benchmarks = report::github_benchmark(results, metric);
+    let benchmarks = photofinish_report::github_benchmark(results, metric);
     for cell in &benchmarks.left_out {
         say(&format!("warning: left out {cell}"));
     }
     if benchmarks.entries == 0 {
-        return Err(Failure::new(
+        return Err(CommandError::new(
             FAILED,
             format!("no cell has a {} to track", metric.name()),
         ));
@@ -132,7 +136,7 @@ fn benchmarks(results: &Results, tracked: Option<Tracked>) -> Result<(), Failure
     deliver(&benchmarks.json)
 }
 
-fn histogram(results: &Results, id: &str) -> Result<(), Failure> {
+fn histogram(results: &Results, id: &str) -> Result<(), CommandError> {
     let cell = results
         .all_cells()
         .find(|cell| cell.id == id)
@@ -140,17 +144,17 @@ fn histogram(results: &Results, id: &str) -> Result<(), Failure> {
             let example = &results.cells[0].id;
             format!("the run has no cell `{id}`. Ids are in results.csv, and look like `{example}`")
         });
-    let file = report::hgrm(cell.or_exit(BAD_CALL)?);
+    let file = photofinish_report::hgrm(cell.or_exit(BAD_CALL)?);
     let file = file.with_context(|| format!("`{id}` has no latency: it was not measured"));
     deliver(&file.or_exit(FAILED)?.text)
 }
 
-fn histograms(results: &Results, folder: &Path) -> Result<(), Failure> {
+fn histograms(results: &Results, folder: &Path) -> Result<(), CommandError> {
     let mut paths = Vec::new();
     for cell in results.all_cells() {
-        match report::hgrm(cell) {
+        match photofinish_report::hgrm(cell) {
             Some(file) => paths.push(
-                store::write(folder, &file)
+                save::write(folder, &file)
                     .or_exit(FAILED)?
                     .display()
                     .to_string(),
@@ -162,7 +166,7 @@ fn histograms(results: &Results, folder: &Path) -> Result<(), Failure> {
         }
     }
     if paths.is_empty() {
-        return Err(Failure::new(FAILED, "no cell has any latency"));
+        return Err(CommandError::new(FAILED, "no cell has any latency"));
     }
     deliver(&paths.join("\n"))
 }

@@ -5,15 +5,16 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use clap::builder::PossibleValuesParser;
+use photofinish_judge::schedule;
+use photofinish_model::bundled::STUDIES;
+use photofinish_model::record::Overrides;
+use photofinish_model::store::{self, Store};
+use photofinish_runner::move_to;
 
-use super::exit::{self, BAD_CALL, FAILED, Failure, OrExit, print, say};
+use super::exit::{self, BAD_CALL, CommandError, FAILED, OrExit, print, say};
 use super::progress::rough_time;
 use super::{race, run};
-use crate::bundle::{self, STUDIES};
-use crate::record::Overrides;
-use crate::runner::move_to;
-use crate::store::{self, Store};
-use crate::{matrix, schedule};
+use crate::bundle;
 
 const AWAIT_COST: &str = "\
 The cost of one async call is a microbenchmark, not a race. In a checkout of photofinish, run:
@@ -23,7 +24,7 @@ The cost of one async call is a microbenchmark, not a race. In a checkout of pho
 docs/await-cost.md has its figures and the published claims.";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Which study [default: list them]
     #[arg(value_parser = PossibleValuesParser::new(STUDIES.into_iter().chain(["await-cost", "all"])))]
     study: Option<String>,
@@ -31,7 +32,7 @@ pub struct Args {
     options: run::Options,
 }
 
-pub fn run(Args { study, options }: Args) -> Result<ExitCode, Failure> {
+pub(crate) fn run(Args { study, options }: Args) -> Result<ExitCode, CommandError> {
     if study.as_deref() == Some("await-cost") {
         print(AWAIT_COST);
         return Ok(ExitCode::SUCCESS);
@@ -55,11 +56,11 @@ fn one(
     name: &str,
     options: run::Options,
     resume: impl FnOnce(&Path) -> String,
-) -> Result<ExitCode, Failure> {
+) -> Result<ExitCode, CommandError> {
     run::run_with(&file(folder, name), &options, resume)
 }
 
-fn all(folder: &Path, options: run::Options) -> Result<ExitCode, Failure> {
+fn all(folder: &Path, options: run::Options) -> Result<ExitCode, CommandError> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
@@ -90,7 +91,7 @@ fn all(folder: &Path, options: run::Options) -> Result<ExitCode, Failure> {
             Err(stop) if [exit::INTERRUPTED, exit::TERMINATED].contains(&stop.status) => {
                 return Err(stop);
             }
-            ending => ending.unwrap_or_else(Failure::report),
+            ending => ending.unwrap_or_else(CommandError::report),
         };
         if status == ExitCode::SUCCESS {
             status = ending;
@@ -104,7 +105,7 @@ fn all(folder: &Path, options: run::Options) -> Result<ExitCode, Failure> {
 fn runs(
     folder: &Path,
     mut options: run::Options,
-) -> Result<Vec<(&'static str, run::Options)>, Failure> {
+) -> Result<Vec<(&'static str, run::Options)>, CommandError> {
     if let Some(resume) = &options.resume {
         let first = store::read(&resume.join(STUDIES[0])).or_exit(BAD_CALL)?;
         if options.overrides() == Overrides::default() {
@@ -134,14 +135,18 @@ fn runs(
     Ok(STUDIES.map(run).into())
 }
 
-fn load(folder: &Path, name: &str, overrides: &Overrides) -> Result<matrix::Matrix, Failure> {
-    matrix::load(&file(folder, name), overrides).map_err(|message| Failure {
+fn load(
+    folder: &Path,
+    name: &str,
+    overrides: &Overrides,
+) -> Result<photofinish_matrix::Matrix, CommandError> {
+    photofinish_matrix::load(&file(folder, name), overrides).map_err(|message| CommandError {
         status: BAD_CALL,
         message,
     })
 }
 
-fn list(folder: &Path) -> Result<ExitCode, Failure> {
+fn list(folder: &Path) -> Result<ExitCode, CommandError> {
     let line = |name: &str, full: &str, quick: &str, title: &str| {
         format!("{name:11} {full:>8} {quick:>8}  {title}\n")
     };

@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::exit::{self, BAD_CALL, FAILED, Failure, OrExit, print, say};
-use super::init;
+use photofinish_judge::schedule;
+use photofinish_matrix::Matrix;
+use photofinish_model::plan::{Plan, Rounds};
+use photofinish_model::record::{Overrides, Status};
+use photofinish_model::store::Store;
+use photofinish_model::units;
+
+use super::exit::{self, BAD_CALL, CommandError, FAILED, OrExit, print, say};
 use super::progress::rough_time;
 use super::race::{self, Destination, Saved};
-use super::report;
-use crate::matrix::{self, Matrix};
-use crate::plan::{Plan, Rounds};
-use crate::record::{Overrides, Status};
-use crate::store::Store;
-use crate::{analysis, bundle, schedule, units};
+use super::{init, report};
+use crate::bundle;
 
 const EXAMPLES: &str = "Examples:
   photofinish run --quick
@@ -22,7 +24,7 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub(crate) struct Args {
     /// The matrix file [default: ./matrix.toml, or the built-in race where there is none]
     pub matrix: Option<PathBuf>,
     #[command(flatten)]
@@ -30,7 +32,7 @@ pub struct Args {
 }
 
 #[derive(Clone, clap::Args)]
-pub struct Options {
+pub(crate) struct Options {
     /// Where to save the results [default: results/<name>-<time>]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -68,12 +70,12 @@ enum Engine {
 }
 
 impl Options {
-    pub fn take_overrides(&mut self, saved: Overrides) {
+    pub(crate) fn take_overrides(&mut self, saved: Overrides) {
         (self.quick, self.set) = (saved.quick, saved.set);
         (self.servers, self.workloads) = (saved.servers, saved.workloads);
     }
 
-    pub fn overrides(&self) -> Overrides {
+    pub(crate) fn overrides(&self) -> Overrides {
         Overrides {
             quick: self.quick,
             set: self.set.clone(),
@@ -83,7 +85,7 @@ impl Options {
     }
 }
 
-pub fn run(args: Args) -> Result<ExitCode, Failure> {
+pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
     let file = args.matrix.map_or_else(default_matrix, Ok)?;
     run_with(&file, &args.options, |saved| {
         format!("run {} --resume {}", file.display(), saved.display())
@@ -91,11 +93,11 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 }
 
 /// `resume` gives the arguments that carry on with the run saved in a folder.
-pub fn run_with(
+pub(crate) fn run_with(
     file: &Path,
     options: &Options,
     resume: impl FnOnce(&Path) -> String,
-) -> Result<ExitCode, Failure> {
+) -> Result<ExitCode, CommandError> {
     let (matrix, destination) = open(file, options)?;
     if options.dry_run {
         print(&dry_run(&matrix.plan, &destination));
@@ -112,7 +114,7 @@ pub fn run_with(
     }
 }
 
-fn default_matrix() -> Result<PathBuf, Failure> {
+fn default_matrix() -> Result<PathBuf, CommandError> {
     let own = Path::new(init::MATRIX);
     // A broken link is the user's matrix too, and its error is theirs to see.
     if own.symlink_metadata().is_ok() {
@@ -124,9 +126,9 @@ fn default_matrix() -> Result<PathBuf, Failure> {
     bundle::default_matrix().or_exit(FAILED)
 }
 
-fn open(file: &Path, options: &Options) -> Result<(Matrix, Destination), Failure> {
+fn open(file: &Path, options: &Options) -> Result<(Matrix, Destination), CommandError> {
     let load = |overrides: &Overrides| {
-        matrix::load(file, overrides).map_err(|message| Failure {
+        photofinish_matrix::load(file, overrides).map_err(|message| CommandError {
             status: BAD_CALL,
             message,
         })
@@ -150,7 +152,7 @@ fn open(file: &Path, options: &Options) -> Result<(Matrix, Destination), Failure
         &given
     })?;
     if matrix.file.sha256 != saved.sha256 {
-        return Err(Failure::new(
+        return Err(CommandError::new(
             BAD_CALL,
             format!(
                 "the matrix has changed since the run in {} began, so their trials cannot be mixed. Resume with the \
@@ -176,7 +178,10 @@ fn dry_run(plan: &Plan, destination: &Destination) -> String {
     };
     let ids: Vec<_> = plan.cells.iter().map(|cell| cell.id.as_str()).collect();
     let at_most = if remaining.at_most { "at most " } else { "" };
-    let scaled = plan.study.as_ref().and_then(crate::report::study::scaled);
+    let scaled = plan
+        .study
+        .as_ref()
+        .and_then(photofinish_report::study::scaled);
     let scaled = scaled.map_or(String::new(), |scaled| format!("\n{scaled}"));
     format!(
         "{}{scaled}\n\n{}\n\n{} {} in {rounds}: {at_most}{} to run, expected to take {at_most}about {}",
@@ -197,10 +202,10 @@ fn dry_run(plan: &Plan, destination: &Destination) -> String {
 fn conclude(
     options: &Options,
     saved: &Saved,
-    ending: Result<(), Failure>,
+    ending: Result<(), CommandError>,
     resume: &str,
-) -> Result<ExitCode, Failure> {
-    let results = analysis::analyse(&saved.run);
+) -> Result<ExitCode, CommandError> {
+    let results = photofinish_judge::analyse(&saved.run);
     let written = report::publish(saved.store.folder(), &saved.run, &results).or_exit(FAILED);
     let report = match written {
         Ok(()) => format!("{}\n", report::whereabouts(saved.store.folder())),
@@ -213,13 +218,13 @@ fn conclude(
                 "\n{report}{}\nThe finished trials are saved. To carry on: photofinish {resume}",
                 failure.message
             );
-            return Err(Failure { message, ..failure });
+            return Err(CommandError { message, ..failure });
         }
     }
 
     let gate = options
         .fail_if_slower
-        .map(|share| analysis::gate(&saved.run, share));
+        .map(|share| photofinish_judge::gate(&saved.run, share));
     if let Some(gate) = &gate {
         print(&format!("\n{}", gate.text));
     }

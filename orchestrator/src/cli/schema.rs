@@ -2,11 +2,10 @@
 
 use std::process::ExitCode;
 
-use super::exit::{Failure, deliver};
-use crate::schemas;
+use super::exit::{CommandError, deliver};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Whose schema
     #[arg(value_enum)]
     file: File,
@@ -20,10 +19,10 @@ enum File {
     Results,
 }
 
-pub fn run(args: Args) -> Result<ExitCode, Failure> {
+pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
     match args.file {
-        File::Matrix => deliver(schemas::MATRIX)?,
-        File::Results => deliver(&schemas::results())?,
+        File::Matrix => deliver(photofinish_matrix::SCHEMA)?,
+        File::Results => deliver(&photofinish_report::schema())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use photofinish_contract::{Kind, Options, Serve, launch};
 
-use super::exit::{BAD_CALL, Failure};
+use super::exit::{BAD_CALL, CommandError};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Which server
     kind: Kind,
     /// Also serve the [routes] of this matrix
@@ -18,12 +18,13 @@ pub struct Args {
     options: Options,
 }
 
-pub fn run(mut args: Args) -> Result<ExitCode, Failure> {
+pub(crate) fn run(mut args: Args) -> Result<ExitCode, CommandError> {
     if let Some(path) = &args.matrix {
-        args.options.routes = crate::matrix::load_routes(path).map_err(|message| Failure {
-            status: BAD_CALL,
-            message,
-        })?;
+        args.options.routes =
+            photofinish_matrix::load_routes(path).map_err(|message| CommandError {
+                status: BAD_CALL,
+                message,
+            })?;
     }
     let serve: Serve = match args.kind {
         Kind::Blocking => photofinish_blocking::serve,

@@ -1,9 +1,9 @@
 //! A column's JSON is what PostgreSQL's own `to_json` gives, and a kept value is not changed.
 
 use photofinish_contract::steps::Step;
+use photofinish_testkit::services::Postgres;
 
 use crate::own::{database, every_server, route, sql, statement};
-use crate::services::Postgres;
 
 /// Each type with its edge cases, between bars.
 #[rustfmt::skip]

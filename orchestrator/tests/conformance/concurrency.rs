@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use photofinish_contract::{Kind, PoolUse};
+use photofinish_testkit::services::{Memcached, Postgres, wait_until};
 
 use crate::server::{Server, serve};
-use crate::services::{Memcached, Postgres, wait_until};
 
 /// Fifty simultaneous requests that each wait a second must all be done before a second wave
 /// could be. A busy machine only ever makes this slower, so one good try in three is proof.

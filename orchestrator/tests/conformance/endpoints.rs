@@ -1,8 +1,9 @@
 //! Every endpoint and refusal has the same status, content type and body on every server.
 
-use crate::client::request;
+use photofinish_testkit::client::request;
+use photofinish_testkit::services::{Memcached, PASSWORD, Postgres};
+
 use crate::server::{Server, every_model};
-use crate::services::{Memcached, PASSWORD, Postgres};
 
 #[test]
 fn the_endpoints_that_need_no_service_answer_rightly() {

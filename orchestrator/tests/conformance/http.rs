@@ -5,9 +5,9 @@ use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use photofinish_contract::Kind;
+use photofinish_testkit::client::request;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use crate::client::request;
 use crate::server::Server;
 
 fn post(length: &str) -> String {

@@ -5,11 +5,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use photofinish_contract::{Io, Kind};
+use photofinish_testkit::client::{Client, Response};
+use photofinish_testkit::services::{Memcached, Postgres, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::client::{Client, Response};
 use crate::server::{Server, serve, with_io};
-use crate::services::{Memcached, Postgres, wait_until};
 
 const CROWDED: &str = "too many requests are waiting for PostgreSQL";
 const TIMED_OUT: &str = "no connection to PostgreSQL came free in time";

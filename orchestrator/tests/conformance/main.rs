@@ -1,10 +1,6 @@
 //! One suite for the three built-in servers. Each test starts every kind through
 //! `photofinish serve` and speaks raw bytes to it.
 
-#[path = "../support/services.rs"]
-mod services;
-
-mod client;
 mod own;
 mod server;
 

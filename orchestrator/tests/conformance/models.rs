@@ -4,9 +4,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use photofinish_contract::{Io, Kind};
+use photofinish_testkit::services::{Postgres, wait_until};
 
 use crate::server::{Server, serve, with_io};
-use crate::services::{Postgres, wait_until};
 
 /// How long so many requests take when they are sent at once.
 fn time_of(server: &Server, requests: usize, target: &str) -> Duration {

@@ -1,14 +1,15 @@
 //! A service that fails gives 503, and the server recovers when it returns.
 
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
 use photofinish_contract::Kind;
+use photofinish_testkit::client::Client;
+use photofinish_testkit::services::{Memcached, PASSWORD, Port, Postgres, wait_until};
 
-use crate::client::Client;
 use crate::server::{Server, every_model, serve};
-use crate::services::{Memcached, PASSWORD, Port, Postgres, wait_until};
 
 const POOL: usize = 4;
 

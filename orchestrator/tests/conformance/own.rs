@@ -3,13 +3,13 @@
 use std::process::Command;
 
 use photofinish_contract::steps::{OwnRoute, Statement, Step};
+use photofinish_testkit::services::Postgres;
 use tempfile::NamedTempFile;
 
 use crate::server::{Server, every_model};
-use crate::services::Postgres;
 
 /// `request` is a method and a path.
-pub fn route(request: &str, steps: impl Into<Vec<Step>>) -> OwnRoute {
+pub(crate) fn route(request: &str, steps: impl Into<Vec<Step>>) -> OwnRoute {
     let (method, path) = request.split_once(' ').unwrap();
     OwnRoute {
         name: path.into(),
@@ -20,7 +20,7 @@ pub fn route(request: &str, steps: impl Into<Vec<Step>>) -> OwnRoute {
 }
 
 /// `bind` and `keep` are names with spaces between them.
-pub fn statement(sql: &str, bind: &str, keep: &str) -> Statement {
+pub(crate) fn statement(sql: &str, bind: &str, keep: &str) -> Statement {
     let names = |names: &str| names.split_whitespace().map(String::from).collect();
     Statement {
         sql: sql.into(),
@@ -29,19 +29,19 @@ pub fn statement(sql: &str, bind: &str, keep: &str) -> Statement {
     }
 }
 
-pub fn sql(sql: &str, bind: &str) -> Step {
+pub(crate) fn sql(sql: &str, bind: &str) -> Step {
     Step::Sql(statement(sql, bind, ""))
 }
 
 /// What `PHOTOFINISH_ROUTES` names.
-pub fn file(routes: &[OwnRoute]) -> NamedTempFile {
+pub(crate) fn file(routes: &[OwnRoute]) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     serde_json::to_writer(&file, routes).unwrap();
     file
 }
 
 /// Each server under each `io`, started one at a time.
-pub fn every_server(
+pub(crate) fn every_server(
     routes: &[OwnRoute],
     configure: impl Fn(&mut Command) -> &mut Command,
 ) -> impl Iterator<Item = Server> {
@@ -53,7 +53,7 @@ pub fn every_server(
 }
 
 /// A connection to the servers' database, on which `setup` has run.
-pub fn database(postgres: &Postgres, setup: &str) -> postgres::Client {
+pub(crate) fn database(postgres: &Postgres, setup: &str) -> postgres::Client {
     let mut client = postgres::Client::connect(&postgres.url(), postgres::NoTls).unwrap();
     client.batch_execute(setup).unwrap();
     client

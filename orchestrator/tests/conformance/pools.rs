@@ -5,10 +5,10 @@ use std::thread;
 use std::time::Duration;
 
 use photofinish_contract::{Kind, PoolUse};
+use photofinish_testkit::client::Client;
+use photofinish_testkit::services::{Memcached, Postgres, wait_until};
 
-use crate::client::Client;
 use crate::server::{Server, serve};
-use crate::services::{Memcached, Postgres, wait_until};
 
 /// PostgreSQL logs every parse, bind and execute of this server, with the parameters.
 fn logged(kind: Kind, postgres: &Postgres, pool: &str) -> Command {

@@ -6,12 +6,12 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use photofinish_contract::Kind;
+use photofinish_testkit::client::Client;
+use photofinish_testkit::services::{PASSWORD, Port, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::client::Client;
 use crate::own::{file, route};
 use crate::server::{PHOTOFINISH, Server, serve};
-use crate::services::{PASSWORD, Port, wait_until};
 
 /// The flag that sets this kind's threads, and the one that doesn't apply to it.
 fn flags(kind: Kind) -> (&'static str, &'static str) {

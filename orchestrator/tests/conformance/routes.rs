@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use photofinish_contract::steps::Step;
 use photofinish_contract::{Kind, MAX_BODY};
+use photofinish_testkit::client::request;
+use photofinish_testkit::services::{Memcached, Postgres};
 
-use crate::client::request;
 use crate::own::{database, every_server, file, route, sql, statement};
 use crate::server::{Server, serve};
-use crate::services::{Memcached, Postgres};
 
 #[test]
 #[ignore = "needs PostgreSQL and memcached"]

@@ -5,16 +5,15 @@ use std::net::{IpAddr, Ipv4Addr, TcpStream};
 use std::process::{Child, Command};
 
 use photofinish_contract::{Io, Kind};
+use photofinish_testkit::client::Client;
+use photofinish_testkit::services::{Port, wait_until};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tempfile::NamedTempFile;
 
-use crate::client::Client;
-use crate::services::{Port, wait_until};
-
-pub const PHOTOFINISH: &str = env!("CARGO_BIN_EXE_photofinish");
+pub(crate) const PHOTOFINISH: &str = env!("CARGO_BIN_EXE_photofinish");
 
 /// `photofinish serve`, with no service from the caller's environment.
-pub fn serve(kind: Kind) -> Command {
+pub(crate) fn serve(kind: Kind) -> Command {
     // A failed test shows this, and so which kind it had reached.
     println!("starting {}", kind.name());
     let mut command = Command::new(PHOTOFINISH);
@@ -23,7 +22,7 @@ pub fn serve(kind: Kind) -> Command {
 }
 
 /// Each server, and then each again under every other `io` that it has.
-pub fn every_model() -> impl Iterator<Item = (Kind, Command)> {
+pub(crate) fn every_model() -> impl Iterator<Item = (Kind, Command)> {
     let others = Kind::ALL.into_iter().flat_map(|kind| {
         kind.ios()
             .iter()
@@ -36,30 +35,30 @@ pub fn every_model() -> impl Iterator<Item = (Kind, Command)> {
         .chain(others)
 }
 
-pub fn with_io(kind: Kind, io: Io) -> Command {
+pub(crate) fn with_io(kind: Kind, io: Io) -> Command {
     let mut command = serve(kind);
     println!("with --io {}", io.name());
     command.args(["--io", io.name()]);
     command
 }
 
-pub struct Server {
+pub(crate) struct Server {
     pub process: Child,
     pub port: Port,
     log: NamedTempFile,
 }
 
 impl Server {
-    pub fn plain(kind: Kind) -> Server {
+    pub(crate) fn plain(kind: Kind) -> Server {
         Server::start(&mut serve(kind))
     }
 
     /// Adds `--port`, and waits until the server listens.
-    pub fn start(command: &mut Command) -> Server {
+    pub(crate) fn start(command: &mut Command) -> Server {
         Server::start_at(Ipv4Addr::LOCALHOST.into(), command)
     }
 
-    pub fn start_at(ip: IpAddr, command: &mut Command) -> Server {
+    pub(crate) fn start_at(ip: IpAddr, command: &mut Command) -> Server {
         let (port, log) = (Port::reserve(), NamedTempFile::new().unwrap());
         command.args(["--port", &port.number().to_string()]);
         let process = command.stderr(log.reopen().unwrap()).spawn().unwrap();
@@ -71,7 +70,7 @@ impl Server {
         server
     }
 
-    pub fn on_one_cpu(command: &mut Command) -> Server {
+    pub(crate) fn on_one_cpu(command: &mut Command) -> Server {
         let allowed = sched_getaffinity(None).unwrap();
         let mut one = CpuSet::new();
         one.set(
@@ -87,22 +86,22 @@ impl Server {
     }
 
     /// A connection proven by one request, since a burst of connects can strand some in tiny_http.
-    pub fn client(&self) -> Client {
+    pub(crate) fn client(&self) -> Client {
         let mut client = Client::connect(self.port.address());
         client.check("/get");
         client
     }
 
-    pub fn clients(&self, count: usize) -> Vec<Client> {
+    pub(crate) fn clients(&self, count: usize) -> Vec<Client> {
         (0..count).map(|_| self.client()).collect()
     }
 
-    pub fn log(&self) -> String {
+    pub(crate) fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
     }
 
     /// The value of `key` in the `/proc` status of each thread.
-    pub fn of_threads(&self, key: &str) -> Vec<String> {
+    pub(crate) fn of_threads(&self, key: &str) -> Vec<String> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
         let value = |status: String| {
             let value = status.lines().find_map(|line| line.strip_prefix(key))?;

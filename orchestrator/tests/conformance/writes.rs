@@ -2,11 +2,11 @@
 
 use photofinish_contract::Io;
 use photofinish_contract::steps::{OwnRoute, Step};
+use photofinish_testkit::client::Client;
+use photofinish_testkit::services::{Postgres, wait_until};
 
-use crate::client::Client;
 use crate::own::{database, every_server, route, sql, statement};
 use crate::server::Server;
-use crate::services::{Postgres, wait_until};
 
 const TABLES: &str = "
     CREATE TABLE stock (item int PRIMARY KEY, spare int CHECK (spare >= 0));

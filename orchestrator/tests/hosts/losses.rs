@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use photofinish_testkit::network::{GOVERNOR, Network};
+use photofinish_testkit::race::{
+    Race, Running, assert_mentions, eventually, is_alive, scripted, send,
+};
 use rustix::process::Signal;
 
-use crate::network::{GOVERNOR, Network};
-use crate::race::{Race, Running, assert_mentions, eventually, is_alive, scripted, send};
 use crate::{ASYNC, ENDLESS, nearby};
 
 /// Two trials, each long enough to be cut.

@@ -1,10 +1,6 @@
 //! Races across several hosts. Those in network namespaces need root, and say so if they are skipped.
 
 mod losses;
-#[path = "../support/network.rs"]
-mod network;
-#[path = "../support/race.rs"]
-mod race;
 mod reaching;
 mod sharing;
 

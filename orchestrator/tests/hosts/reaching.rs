@@ -3,10 +3,11 @@
 use std::fs;
 use std::net::TcpStream;
 
-use crate::network::Network;
-use crate::race::{
+use photofinish_testkit::network::Network;
+use photofinish_testkit::race::{
     Race, Running, SHORT, assert_mentions, eventually, scripted, scripted_server, shell,
 };
+
 use crate::{ASYNC, GET, nearby};
 
 #[test]
@@ -196,7 +197,10 @@ fn a_server_given_by_url_is_loaded_from_each_load_host_and_resuming_checks_each(
             "{used}"
         );
     }
-    race.write(&format!("far/{}", crate::network::GOVERNOR), "powersave\n");
+    race.write(
+        &format!("far/{}", photofinish_testkit::network::GOVERNOR),
+        "powersave\n",
+    );
     assert_mentions(
         race.call("matrix.toml --resume out").exits(2).stderr,
         &["on host `far`, the governor has changed"],

@@ -1,11 +1,11 @@
 //! What each host does in a trial, and that the parts add up.
 
+use photofinish_testkit::network::Network;
+use photofinish_testkit::race::{Race, assert_mentions, eventually, scripted, scripted_server};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::ASYNC;
-use crate::network::Network;
-use crate::race::{Race, assert_mentions, eventually, scripted, scripted_server};
 
 const AWKWARD: [&str; 5] = ["two words", "it's", "\"$HOME\" `id` \\", "a;b|c\nd *", ""];
 
@@ -24,7 +24,7 @@ fn two_load_hosts_share_the_load_exactly_and_add_up_to_what_the_server_saw() {
     let script = format!(
         "printf '[%s]' \"$@\" \"$ODD\" > arguments; cat ../*/{} > governors; \
         exec \"$0\" host=$HOST tally=tally-$PORT",
-        crate::network::GOVERNOR
+        photofinish_testkit::network::GOVERNOR
     );
     let command = [
         "sh",

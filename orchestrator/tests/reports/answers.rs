@@ -1,19 +1,21 @@
 //! Decisions, streams, events and hosts in every format.
 
-use orchestrator::analysis::analyse;
-use orchestrator::report;
+use photofinish_judge::analyse;
+use photofinish_testkit::lab::unwrapped;
+use photofinish_testkit::race::assert_mentions;
+use photofinish_testkit::scenes::everything;
 
 use crate::charts::words;
 use crate::exports::rows;
-use crate::lab::unwrapped;
-use crate::race::assert_mentions;
 use crate::runs::Files;
-use crate::scenes::everything;
 
 #[test]
 fn every_report_opens_with_the_decision_and_has_the_rest() {
     let run = everything();
-    let (files, terminal) = (Files::of(&run), report::terminal(&analyse(&run)));
+    let (files, terminal) = (
+        Files::of(&run),
+        photofinish_report::terminal(&analyse(&run)),
+    );
     assert!(
         terminal.lines().all(|line| line.chars().count() <= 100),
         "{terminal}"
@@ -92,6 +94,6 @@ fn they_can_be_told_however_far_the_run_got() {
         run.trials.truncate(trials);
         let files = Files::of(&run);
         assert!(files.0.iter().all(|file| !file.text.contains("NaN")));
-        assert!(!report::terminal(&analyse(&run)).contains("clearly cheaper"));
+        assert!(!photofinish_report::terminal(&analyse(&run)).contains("clearly cheaper"));
     }
 }

@@ -17,7 +17,7 @@ exec "${browser:?no Chromium on the PATH: install it, or set CHROMIUM}" "$@" 3<&
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync";
 
-pub struct Browser {
+pub(crate) struct Browser {
     child: Child,
     messages: Receiver<Value>,
     session: Option<Value>,
@@ -28,7 +28,7 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let profile = tempfile::tempdir().unwrap();
         let mut child = Command::new("sh")
             .args(["-c", LAUNCH, "sh"])
@@ -69,7 +69,7 @@ impl Browser {
         browser
     }
 
-    pub fn open(&mut self, file: &Path) {
+    pub(crate) fn open(&mut self, file: &Path) {
         self.events.clear();
         let page = self.call(
             "Page.navigate",
@@ -82,7 +82,7 @@ impl Browser {
     }
 
     /// `media` is `screen` or `print`, and `scheme` is `light` or `dark`.
-    pub fn emulate(&mut self, width: u32, media: &str, scheme: &str) {
+    pub(crate) fn emulate(&mut self, width: u32, media: &str, scheme: &str) {
         let device =
             json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false });
         self.call("Emulation.setDeviceMetricsOverride", device);
@@ -93,7 +93,7 @@ impl Browser {
         );
     }
 
-    pub fn evaluate(&mut self, expression: &str) -> Value {
+    pub(crate) fn evaluate(&mut self, expression: &str) -> Value {
         let answer = self.call(
             "Runtime.evaluate",
             json!({ "expression": expression, "returnByValue": true }),
@@ -103,7 +103,7 @@ impl Browser {
     }
 
     /// The parameters of each such event so far.
-    pub fn events(&self, method: &str) -> Vec<&Value> {
+    pub(crate) fn events(&self, method: &str) -> Vec<&Value> {
         let events = self.events.iter().filter(|event| event["method"] == method);
         events.map(|event| &event["params"]).collect()
     }

@@ -1,15 +1,15 @@
 //! What the charts show, read back from their SVG.
 
-use orchestrator::analysis::analyse;
+use photofinish_judge::analyse;
+use photofinish_testkit::lab::{CLOSED, Tweak, duel, flat_out, unwrapped};
+use photofinish_testkit::race::assert_mentions;
 use roxmltree::{Document, Node};
 use serde_json::json;
 
-use crate::lab::{CLOSED, Tweak, duel, flat_out, unwrapped};
-use crate::race::assert_mentions;
 use crate::runs::{Files, large, varied};
 
 /// The words of a chart, tooltips included.
-pub fn words(svg: &str) -> String {
+pub(crate) fn words(svg: &str) -> String {
     let document = Document::parse(svg).unwrap();
     let is_words = |node: &Node| node.is_text() && !node.parent().unwrap().has_tag_name("style");
     let texts = document
@@ -22,7 +22,7 @@ pub fn words(svg: &str) -> String {
 fn chart<'a>(files: &'a Files, table: &str, name: &str) -> &'a str {
     files.get(&format!(
         "charts/{}.{name}.svg",
-        orchestrator::store::file_name(table)
+        photofinish_model::files::file_name(table)
     ))
 }
 

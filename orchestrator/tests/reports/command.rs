@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::race::{Race, SHORT, assert_mentions, scripted, shell};
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, scripted, shell};
+
 use crate::runs::{save, varied};
 
-pub fn contents(folder: &Path) -> BTreeMap<PathBuf, String> {
+pub(crate) fn contents(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut files = BTreeMap::new();
     for path in fs::read_dir(folder)
         .unwrap()

@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 
-use orchestrator::analysis::{Metric, analyse};
-use orchestrator::report;
+use photofinish_judge::{Metric, analyse};
 use photofinish_load::Latency;
+use photofinish_testkit::lab::{CLOSED, Tweak, duel, flat_out};
+use photofinish_testkit::race::assert_mentions;
 use serde_json::{Value, json};
 
-use crate::lab::{CLOSED, Tweak, duel, flat_out};
-use crate::race::assert_mentions;
 use crate::runs::{large, varied};
 
-pub fn rows(text: &str) -> Vec<HashMap<String, String>> {
+pub(crate) fn rows(text: &str) -> Vec<HashMap<String, String>> {
     let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
     rows.map(Result::unwrap).collect()
 }
@@ -19,7 +18,7 @@ pub fn rows(text: &str) -> Vec<HashMap<String, String>> {
 #[test]
 fn the_csv_has_a_row_for_each_cell_with_the_figures_of_the_results() {
     let results = analyse(&varied("mine"));
-    let rows = rows(&report::csv(&results));
+    let rows = rows(&photofinish_report::csv(&results));
     assert_eq!(rows.len(), results.cells.len());
     for (row, cell) in rows.iter().zip(&results.cells) {
         let p99 = cell.metrics.get(&Metric::P99Us);
@@ -49,7 +48,7 @@ fn the_csv_has_a_row_for_each_cell_with_the_figures_of_the_results() {
 
 #[test]
 fn the_markdown_opens_with_the_findings() {
-    let markdown = report::markdown(&analyse(&varied("mine")));
+    let markdown = photofinish_report::markdown(&analyse(&varied("mine")));
     let (open, folded) = markdown.split_once("<details>").unwrap();
     assert_mentions(
         open,
@@ -76,7 +75,7 @@ fn the_markdown_opens_with_the_findings() {
 
 #[test]
 fn the_markdown_of_500_cells_fits_a_comment() {
-    let markdown = report::markdown(&analyse(&large(250, 2)));
+    let markdown = photofinish_report::markdown(&analyse(&large(250, 2)));
     assert!(markdown.len() < 65_536, "{}", markdown.len());
     assert_mentions(
         markdown,
@@ -87,7 +86,7 @@ fn the_markdown_of_500_cells_fits_a_comment() {
 #[test]
 fn github_gets_one_direction_and_no_faulty_cell() {
     let results = analyse(&varied("mine"));
-    let rates = report::github_benchmark(&results, Metric::Throughput);
+    let rates = photofinish_report::github_benchmark(&results, Metric::Throughput);
     assert_eq!(rates.tool, "customBiggerIsBetter");
     assert_eq!(
         rates.left_out,
@@ -103,7 +102,7 @@ fn github_gets_one_direction_and_no_faulty_cell() {
     assert_eq!(entries[37]["name"], "search/mine capacity");
 
     let results = analyse(&duel(CLOSED, flat_out(100.0), flat_out(400.0)));
-    let times = report::github_benchmark(&results, Metric::P50Us);
+    let times = photofinish_report::github_benchmark(&results, Metric::P50Us);
     assert_eq!(times.tool, "customSmallerIsBetter");
     let entry = json!({ "name": "w/b p50", "unit": "µs", "value": 250_000.0, "range": "±0.1%", "extra": "5 rounds\nlimited by: server" });
     assert_eq!(
@@ -119,7 +118,7 @@ fn hgrm_has_the_rows_of_hdrhistogram() {
         flat_out(100.0).stats(|stats| stats.latency = Latency::from_micros(&times, at_least))
     };
     let results = analyse(&duel(CLOSED, with(&[]), with(&[2e6])));
-    let files: Vec<_> = results.cells.iter().map(report::hgrm).collect();
+    let files: Vec<_> = results.cells.iter().map(photofinish_report::hgrm).collect();
     let lines: Vec<_> = files[0].as_ref().unwrap().text.lines().collect();
     assert_eq!(
         lines[..3],

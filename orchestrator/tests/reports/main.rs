@@ -5,15 +5,9 @@ mod browser;
 mod charts;
 mod command;
 mod exports;
-#[path = "../simulation/lab.rs"]
-#[allow(dead_code, reason = "these tests use a part of it")]
-mod lab;
+mod format_1;
 mod page;
-#[path = "../support/race.rs"]
-mod race;
 mod runs;
-#[path = "../simulation/scenes.rs"]
-mod scenes;
 mod schemas;
 mod secrets;
 mod study;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use orchestrator::record::Run;
-use orchestrator::store;
+use photofinish_model::record::Run;
+use photofinish_report::save;
+use photofinish_testkit::race::assert_mentions;
 use serde_json::json;
 
 use crate::browser::Browser;
-use crate::race::assert_mentions;
 use crate::runs::{Files, NASTY, large, varied};
 use crate::text::nasty;
 
@@ -58,7 +58,7 @@ fn the_page_of_500_cells_is_under_5_mb_whatever_their_shape() {
 /// Opens a run's page with everything unfolded, and checks what must hold for any run.
 fn open(browser: &mut Browser, run: &Run, folder: &Path) -> Files {
     let files = Files::of(run);
-    store::write_reports(folder, &files.0).unwrap();
+    save::write_reports(folder, &files.0).unwrap();
     browser.emulate(360, "screen", "light");
     browser.open(&folder.join("report.html"));
     browser.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)");
@@ -104,7 +104,11 @@ fn chromium_draws_every_chart_with_no_error_and_no_request() {
     let (mut browser, folder) = (Browser::start(), tempfile::tempdir().unwrap());
     open(&mut browser, &large(25, 20), folder.path());
     open(&mut browser, &crate::study::users(), folder.path());
-    open(&mut browser, &crate::scenes::everything(), folder.path());
+    open(
+        &mut browser,
+        &photofinish_testkit::scenes::everything(),
+        folder.path(),
+    );
     open(&mut browser, &nasty(), folder.path());
     assert_mentions(
         browser.evaluate("document.title").as_str().unwrap(),

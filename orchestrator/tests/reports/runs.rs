@@ -3,30 +3,29 @@
 use std::path::Path;
 use std::time::Duration;
 
-use orchestrator::analysis::analyse;
-use orchestrator::plan::{Cell, Load, Plan, Rounds};
-use orchestrator::record::{Measurement, Moment, Run};
-use orchestrator::report::{self, File};
-use orchestrator::store::Store;
+use photofinish_judge::analyse;
 use photofinish_load::{Arrivals, Latency};
+use photofinish_model::plan::{Cell, Load, Plan, Rounds};
+use photofinish_model::record::{Measurement, Moment, Run};
+use photofinish_model::store::Store;
+use photofinish_report::File;
+use photofinish_testkit::lab::{self, CLOSED, Tweak, flat_out, normal, open, paced};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
 
-use crate::lab::{self, CLOSED, Tweak, flat_out, normal, open, paced};
-
 /// Markup, a formula, a path and an escape sequence, all in one name.
-pub const NASTY: &str = "=1+1</title><script>alert(1)</script>\"&|*b* `c` [l](u) @me www.a.b ../\x1b[2J\u{202e}\n# サーバー";
+pub(crate) const NASTY: &str = "=1+1</title><script>alert(1)</script>\"&|*b* `c` [l](u) @me www.a.b ../\x1b[2J\u{202e}\n# サーバー";
 
-pub struct Files(pub Vec<File>);
+pub(crate) struct Files(pub Vec<File>);
 
 impl Files {
-    pub fn of(run: &Run) -> Self {
-        Self(report::files(run, &analyse(run)))
+    pub(crate) fn of(run: &Run) -> Self {
+        Self(photofinish_report::files(run, &analyse(run)))
     }
 
     #[track_caller]
-    pub fn get(&self, path: &str) -> &str {
+    pub(crate) fn get(&self, path: &str) -> &str {
         let file = self.0.iter().find(|file| file.path == path);
         let paths = || Vec::from_iter(self.0.iter().map(|file| &file.path));
         &file
@@ -34,12 +33,12 @@ impl Files {
             .text
     }
 
-    pub fn charts(&self) -> impl Iterator<Item = &File> {
+    pub(crate) fn charts(&self) -> impl Iterator<Item = &File> {
         self.0.iter().filter(|file| file.path.ends_with(".svg"))
     }
 }
 
-pub fn save(run: &Run, folder: &Path) {
+pub(crate) fn save(run: &Run, folder: &Path) {
     let mut store = Store::create(folder, &run.header).unwrap();
     run.trials
         .iter()
@@ -67,7 +66,7 @@ fn plan(cells: Vec<Cell>, rounds: u32) -> Plan {
 }
 
 /// Adds a long tail of latencies, and a course over the window's ten seconds.
-pub fn in_detail(measurement: Measurement, threads: u64) -> Measurement {
+pub(crate) fn in_detail(measurement: Measurement, threads: u64) -> Measurement {
     let rate = measurement.load.throughput() as u64;
     let median = measurement.load.classes[0]
         .latency
@@ -93,7 +92,7 @@ pub fn in_detail(measurement: Measurement, threads: u64) -> Measurement {
 
 /// Every kind of table. Under `get`, `coroutine` is held back by the harness and `last` has errors.
 /// At the highest rate, `blocking[threads=8]` times out and `last` fails.
-pub fn varied(last: &str) -> Run {
+pub(crate) fn varied(last: &str) -> Run {
     let servers = ["blocking:8", "blocking:100", "async", "coroutine", last];
     let search = Load::Capacity {
         p99: Duration::from_millis(10),
@@ -133,7 +132,7 @@ pub fn varied(last: &str) -> Run {
 }
 
 /// `tables` values of `num` against `settings` of threads.
-pub fn large(tables: usize, settings: usize) -> Run {
+pub(crate) fn large(tables: usize, settings: usize) -> Run {
     let at = |place: usize| {
         let server = format!(
             "{}:{}",

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use orchestrator::{matrix, schemas};
+use photofinish_testkit::race::Race;
 use serde_json::{Value, json};
-
-use crate::race::Race;
 
 /// Too far from any name for the reader to suggest one, so it lists them all.
 const UNKNOWN: &str = "zzzzzzzzzzzzzzzzzzzz";
@@ -31,7 +29,7 @@ fn the_schema_of_the_results_is_that_of_their_types() {
 #[test]
 fn the_schema_of_a_matrix_has_the_keys_and_choices_that_the_reader_takes() {
     let printed = Race::new("").call("schema matrix").exits(0).stdout;
-    assert_eq!(printed, schemas::MATRIX);
+    assert_eq!(printed, photofinish_matrix::SCHEMA);
     let root: Value = serde_json::from_str(&printed).unwrap();
     let lists = check(&root, &root, &|value| value);
     assert!(lists >= 20, "only {lists} lists were compared");
@@ -89,7 +87,7 @@ fn accepted(mistake: &Value) -> Option<BTreeSet<String>> {
         let mut matrix = toml::from_str(text).unwrap();
         overlay(&mut matrix, mistake);
         std::fs::write(&file, toml::to_string(&matrix).unwrap()).unwrap();
-        let message = matrix::load(file.path(), &Default::default()).err()?;
+        let message = photofinish_matrix::load(file.path(), &Default::default()).err()?;
         let (_, names) = message.split_once("expected one of: ")?;
         Some(names.trim().split(", ").map(Into::into).collect())
     })

@@ -1,7 +1,8 @@
 //! No secret of a matrix reaches the results folder or the terminal.
 
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, shell};
+
 use crate::command::contents;
-use crate::race::{Race, SHORT, assert_mentions, shell};
 
 const REST: &str = r#"
 env.API_TOKEN = "hunter2-a"

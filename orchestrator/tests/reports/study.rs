@@ -1,15 +1,14 @@
 //! A study's claims and published figures, in the page and in Markdown.
 
-use orchestrator::matrix;
-use orchestrator::plan::Load;
-use orchestrator::record::{Overrides, Run};
+use photofinish_model::plan::Load;
+use photofinish_model::record::{Overrides, Run};
+use photofinish_testkit::lab::{self, paced};
+use photofinish_testkit::race::assert_mentions;
 
-use crate::lab::{self, paced};
-use crate::race::assert_mentions;
 use crate::runs::{Files, in_detail};
 
 /// The `users` study in its quick form, in which every server does equally well.
-pub fn users() -> Run {
+pub(crate) fn users() -> Run {
     let path = concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/harness-config/studies/users.toml"
@@ -18,7 +17,7 @@ pub fn users() -> Run {
         quick: true,
         ..Overrides::default()
     };
-    let matrix = matrix::load(path.as_ref(), &overrides).unwrap();
+    let matrix = photofinish_matrix::load(path.as_ref(), &overrides).unwrap();
     let loads: Vec<Load> = matrix
         .plan
         .cells

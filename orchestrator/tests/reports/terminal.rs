@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Instant;
 
-use orchestrator::analysis::analyse;
-use orchestrator::report;
+use photofinish_judge::analyse;
+use photofinish_testkit::race::{Race, assert_mentions, scripted};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use crate::race::{Race, assert_mentions, scripted};
 use crate::runs::varied;
 
 fn race(duration: &str) -> Race {
@@ -103,7 +102,7 @@ fn a_setting_is_never_split_between_lines() {
             .map(|value| ("least_threads".into(), value.clone()))
             .collect();
     }
-    let text = report::terminal(&analyse(&run));
+    let text = photofinish_report::terminal(&analyse(&run));
     assert_mentions(
         text,
         &[

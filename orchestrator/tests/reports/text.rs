@@ -1,7 +1,7 @@
 //! Names, paths and logs stay text in every format.
 
-use orchestrator::record::Run;
-use orchestrator::units::printable;
+use photofinish_model::record::Run;
+use photofinish_model::units::printable;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use crate::charts::words;
@@ -9,7 +9,7 @@ use crate::exports::rows;
 use crate::runs::{Files, NASTY, varied};
 
 /// A run with [`NASTY`] wherever a user or a server can put text.
-pub fn nasty() -> Run {
+pub(crate) fn nasty() -> Run {
     let mut run = varied(NASTY);
     run.header.plan.title = NASTY.into();
     run.header.matrix.path = NASTY.into();

@@ -1,9 +1,11 @@
 //! Nothing outlives a run.
 
+use photofinish_testkit::race::{
+    Race, Running, SHORT, assert_mentions, eventually, is_alive, send, shell,
+};
 use procfs::process::Stat;
 use rustix::process::Signal;
 
-use crate::race::{Race, Running, SHORT, assert_mentions, eventually, is_alive, send, shell};
 use crate::{ASYNC, ENDLESS, GET};
 
 /// Its grandchild leaves the process group, loses its parent and ignores SIGTERM.

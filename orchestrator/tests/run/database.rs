@@ -6,11 +6,11 @@ mod relay;
 
 use std::process::Command;
 
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, eventually};
+use photofinish_testkit::services::{Memcached, PASSWORD, Postgres, program};
 use rustix::process::Signal;
 
 use crate::ASYNC;
-use crate::race::{Race, SHORT, assert_mentions, eventually};
-use crate::services::{Memcached, PASSWORD, Postgres, program};
 use crate::sources::{DB, QUOTE, stand_in_compose};
 
 /// `postgres` is the rest of that table, and `step` the inside of the one step of the route `mine`.

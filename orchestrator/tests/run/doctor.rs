@@ -1,6 +1,6 @@
 //! `photofinish doctor`, on a fake `/sys`.
 
-use crate::race::{Race, assert_mentions};
+use photofinish_testkit::race::{Race, assert_mentions};
 
 #[test]
 fn it_reports_each_setting_with_its_remedy_and_changes_none() {

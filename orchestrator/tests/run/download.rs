@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use orchestrator::matrix::sha256;
+use photofinish_model::files::sha256;
+use photofinish_testkit::race::{Race, SHORT, assert_mentions};
+use photofinish_testkit::services;
 
-use crate::race::{Race, SHORT, assert_mentions};
-use crate::{ASYNC, GET, services};
+use crate::{ASYNC, GET};
 
 const DB: &str =
     "[postgres]\npool = 2\n[workloads.db]\npath = \"/db-fast?num=3\"\nconnections = 2\n";

@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
-use crate::race::{
+use photofinish_testkit::race::{
     Race, Running, SHORT, assert_mentions, eventually, scripted, scripted_server, shell,
 };
+
 use crate::{ASYNC, GET};
 
 const STRICT: &str = "timeout = \"2s\"\nexpect.body = \"ok\"\n";
@@ -76,7 +77,7 @@ fn a_builtin_server_is_checked_without_an_expect() {
 }
 
 /// The test opens the port itself, as a leftover server or a container engine would.
-fn with_a_stranger_on_the_port(race: &Race) -> crate::race::Ended {
+fn with_a_stranger_on_the_port(race: &Race) -> photofinish_testkit::race::Ended {
     let running = race.start("matrix.toml --out out");
     eventually("the port", || race.read("port").ends_with('\n'));
     let mut stranger = Command::new(scripted_server());

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::race::{Race, assert_mentions};
+use photofinish_testkit::race::{Race, assert_mentions};
 
 fn empty() -> Race {
     let race = Race::new("");
@@ -55,7 +55,7 @@ fn init_overwrites_nothing() {
     race.call("init --compose").exits(0);
     assert_eq!(
         race.read("compose.yaml"),
-        include_str!("../../compose.yaml")
+        include_str!("../../../compose.yaml")
     );
 
     race.write("compose.yaml", "mine too");

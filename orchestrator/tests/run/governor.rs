@@ -1,8 +1,10 @@
 //! Pinning and restoring the governor, on a fake `/sys`.
 
+use photofinish_testkit::race::{
+    Race, Running, SHORT, assert_mentions, eventually, is_alive, send, shell,
+};
 use rustix::process::Signal;
 
-use crate::race::{Race, Running, SHORT, assert_mentions, eventually, is_alive, send, shell};
 use crate::{ASYNC, ENDLESS, GET};
 
 const BEFORE: [&str; 3] = ["powersave\n", "schedutil\n", "performance\n"];
@@ -34,7 +36,7 @@ fn under_way(race: &Race, out: &str) -> Running {
     running
 }
 
-pub fn kill_both(running: Running) {
+pub(crate) fn kill_both(running: Running) {
     let runner = running.descendants().remove(0);
     running.signal(Signal::STOP);
     send(runner.pid, Signal::KILL);

@@ -7,12 +7,8 @@ mod download;
 mod failures;
 mod first_run;
 mod governor;
-#[path = "../support/race.rs"]
-mod race;
 mod racing;
 mod saving;
-#[path = "../support/services.rs"]
-mod services;
 mod sources;
 mod streams;
 mod studies;

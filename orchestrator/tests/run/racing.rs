@@ -1,6 +1,7 @@
 //! The main job.
 
-use crate::race::{Race, SHORT, assert_mentions, scripted, shell};
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, scripted, shell};
+
 use crate::{ALL_THREE, ASYNC, GET};
 
 #[test]
@@ -145,17 +146,17 @@ fn the_gate_trips_only_on_a_sure_loss() {
 
 #[test]
 fn the_root_matrix_keeps_to_its_times() {
-    use orchestrator::record::Overrides;
+    use photofinish_model::record::Overrides;
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../matrix.toml");
     let expected = |quick| {
-        let matrix = orchestrator::matrix::load(
+        let matrix = photofinish_matrix::load(
             path.as_ref(),
             &Overrides {
                 quick,
                 ..Overrides::default()
             },
         );
-        orchestrator::schedule::remaining(&matrix.unwrap().plan, &[])
+        photofinish_judge::schedule::remaining(&matrix.unwrap().plan, &[])
             .time
             .as_secs()
     };

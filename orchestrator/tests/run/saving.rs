@@ -1,8 +1,10 @@
 //! The results folder: interruption, resuming, a full disk, and folders from other releases.
 
+use photofinish_testkit::race::{
+    Race, Running, SHORT, assert_mentions, eventually, is_alive, shell,
+};
 use rustix::process::Signal;
 
-use crate::race::{Race, Running, SHORT, assert_mentions, eventually, is_alive, shell};
 use crate::{ASYNC, GET};
 
 /// Two servers in three rounds. The last start of `mine` stalls for as long as `stall` exists.
@@ -129,45 +131,11 @@ fn secrets_in_the_matrix_are_not_saved() {
     assert!(saved.contains("API_TOKEN") && !saved.contains("hunter2"));
 }
 
-const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
-
-#[test]
-fn a_folder_of_format_1_opens_whole() {
-    let run = orchestrator::store::read(FORMAT_1.as_ref()).unwrap();
-    let text = std::fs::read_to_string(format!("{FORMAT_1}/trials.jsonl")).unwrap();
-    let header = serde_json::to_value(&run.header).unwrap();
-    let records = [header].into_iter().chain(
-        run.trials
-            .iter()
-            .map(|trial| serde_json::to_value(trial).unwrap()),
-    );
-    assert_eq!(run.trials.len() + 1, text.lines().count());
-    for (line, mut record) in text.lines().zip(records) {
-        let line: serde_json::Value = serde_json::from_str(line).unwrap();
-        record["kind"] = line["kind"].clone();
-        assert_keeps(&record, &line);
-    }
-}
-
-/// Later formats may add fields, but every saved value has to be there still.
-fn assert_keeps(read: &serde_json::Value, saved: &serde_json::Value) {
-    match saved {
-        serde_json::Value::Object(fields) => fields
-            .iter()
-            .for_each(|(name, value)| assert_keeps(&read[name], value)),
-        serde_json::Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .for_each(|(at, item)| assert_keeps(&read[at], item)),
-        _ => assert_eq!(read, saved),
-    }
-}
-
 #[test]
 fn compare_reads_saved_runs_and_names_a_damaged_or_newer_one() {
     let race = Race::new("");
-    let saved = std::fs::read_to_string(format!("{FORMAT_1}/trials.jsonl")).unwrap();
-    race.write("old/trials.jsonl", &saved);
+    let saved = include_str!("../fixtures/format-1/first/trials.jsonl");
+    race.write("old/trials.jsonl", saved);
     race.write(
         "newer/trials.jsonl",
         &saved.replacen("\"format\":1", "\"format\":99", 1),

@@ -1,13 +1,14 @@
 //! Where the services come from.
 
-use crate::race::{Race, SHORT, assert_mentions, shell};
-use crate::services::{Memcached, PASSWORD, Postgres};
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, shell};
+use photofinish_testkit::services::{Memcached, PASSWORD, Postgres};
+
 use crate::{ALL_THREE, ASYNC, GET};
 
-pub const DB: &str = "[workloads.db]\npath = \"/db-fast?num=3\"\nconnections = 4\n";
-pub const QUOTE: &str = "[workloads.quote]\npath = \"/quote\"\nconnections = 4\n";
+pub(crate) const DB: &str = "[workloads.db]\npath = \"/db-fast?num=3\"\nconnections = 4\n";
+pub(crate) const QUOTE: &str = "[workloads.quote]\npath = \"/quote\"\nconnections = 4\n";
 
-pub fn with_nothing_installed(matrix: &str) -> Race {
+pub(crate) fn with_nothing_installed(matrix: &str) -> Race {
     Race::new(matrix).with_env("PHOTOFINISH_SERVICE_PATH", "/nowhere")
 }
 
@@ -150,7 +151,7 @@ fn a_given_cache_is_left_as_it_was_found() {
 }
 
 /// A `docker` whose containers are the test's own services. It notes each call in `calls`.
-pub fn stand_in_compose(race: &Race, up: &str, postgres: &Postgres, memcached: &Memcached) {
+pub(crate) fn stand_in_compose(race: &Race, up: &str, postgres: &Postgres, memcached: &Memcached) {
     postgres.execute("CREATE ROLE photofinish SUPERUSER LOGIN PASSWORD 'photofinish'");
     postgres.execute("CREATE DATABASE photofinish");
     race.stand_in(

@@ -1,8 +1,8 @@
 //! Mixes, streams, drawn values, events and a server's number of CPUs, through whole trials.
 
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, scripted, shell};
 use serde_json::{Value, json};
 
-use crate::race::{Race, SHORT, assert_mentions, scripted, shell};
 use crate::{ALL_THREE, ASYNC, GET};
 
 fn measurement(race: &Race) -> Value {

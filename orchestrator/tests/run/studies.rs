@@ -1,9 +1,9 @@
 //! `photofinish reproduce`, from an empty folder.
 
-use orchestrator::bundle::STUDIES;
+use photofinish_model::bundled::STUDIES;
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, eventually, scripted};
 use rustix::process::Signal;
 
-use crate::race::{Race, SHORT, assert_mentions, eventually, scripted};
 use crate::{ASYNC, GET};
 
 /// Far too short for figures, which are not what these tests are about.
@@ -20,16 +20,19 @@ fn the_list_has_every_study_and_each_quick_form_is_planned_within_five_minutes()
     assert_mentions(&list, &STUDIES);
     let folder = list.split_whitespace().last().unwrap();
     for study in STUDIES {
-        let quick = orchestrator::record::Overrides {
+        let quick = photofinish_model::record::Overrides {
             quick: true,
             ..Default::default()
         };
         let file = format!("{folder}/{study}.toml");
-        let plan = orchestrator::matrix::load(file.as_ref(), &quick)
+        let plan = photofinish_matrix::load(file.as_ref(), &quick)
             .unwrap()
             .plan;
         assert!(
-            orchestrator::schedule::remaining(&plan, &[]).time.as_secs() < 270,
+            photofinish_judge::schedule::remaining(&plan, &[])
+                .time
+                .as_secs()
+                < 270,
             "{study}"
         );
         assert!(
@@ -166,7 +169,9 @@ fn a_server_that_the_kernels_limits_cannot_hold_is_skipped_with_the_limit() {
         "ulimit -n 256; exec \"$0\" matrix.toml --out out",
         photofinish,
     ]);
-    crate::race::Running::start(command).wait().exits(0);
+    photofinish_testkit::race::Running::start(command)
+        .wait()
+        .exits(0);
     assert_eq!(race.cell("get/async")["status"], "ok");
     assert_eq!(race.cell("get/blocking")["status"], "skipped");
     assert_mentions(&race.cell("get/blocking")["reason"], &["ulimit -Hn", "256"]);

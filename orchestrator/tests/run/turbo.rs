@@ -1,8 +1,8 @@
 //! `[host] turbo`, on a fake `/sys`.
 
+use photofinish_testkit::race::{Race, SHORT, assert_mentions, eventually, shell};
 use rustix::process::Signal;
 
-use crate::race::{Race, SHORT, assert_mentions, eventually, shell};
 use crate::{ASYNC, ENDLESS, GET, governor};
 
 const OFF: &str = "[host]\nturbo = \"off\"\n";

@@ -2,10 +2,11 @@
 
 use std::net::{TcpListener, TcpStream};
 
-use crate::race::{
+use photofinish_testkit::race::{
     Race, Running, SHORT, assert_mentions, eventually, scripted, scripted_server, shell,
 };
-use crate::services::Port;
+use photofinish_testkit::services::Port;
+
 use crate::{ASYNC, GET};
 
 fn codes(race: &Race, id: &str) -> Vec<String> {

@@ -1,4 +1,5 @@
-use crate::race::scripted;
+use photofinish_testkit::race::scripted;
+
 use crate::{builtin, results, warns};
 
 /// Races an honest server against one that gives the same kind of answer from memory.

@@ -1,4 +1,5 @@
-use crate::race::scripted;
+use photofinish_testkit::race::scripted;
+
 use crate::results;
 
 #[test]

@@ -1,8 +1,8 @@
 use photofinish_load::allowed_cpus;
+use photofinish_testkit::race::{assert_mentions, scripted};
+use photofinish_testkit::services::Postgres;
 use serde_json::Value;
 
-use crate::race::{assert_mentions, scripted};
-use crate::services::Postgres;
 use crate::{ONE_SECOND, builtin, results, was_disturbed};
 
 /// The result of one server under the workload with these keys.

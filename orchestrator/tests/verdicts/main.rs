@@ -3,16 +3,11 @@
 mod audit;
 mod capacity;
 mod limits;
-#[path = "../support/race.rs"]
-mod race;
-#[path = "../support/services.rs"]
-mod services;
 
 use std::sync::{Mutex, PoisonError};
 
+use photofinish_testkit::race::Race;
 use serde_json::Value;
-
-use self::race::Race;
 
 const ONE_SECOND: &str = "[run]\nrounds = 1\nwarmup = \"300ms\"\nduration = \"1s\"\n";
 

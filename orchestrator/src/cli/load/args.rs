@@ -8,18 +8,17 @@ use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use photofinish_load::{
-    Arrivals, Class, Engine, Expect, Request, Shape, Spec, Target, allowed_cpus,
+    Arrivals, Class, Engine, Expect, Request, ServerAddress, Shape, Spec, allowed_cpus,
 };
-
-use crate::units;
-use crate::url::Url;
+use photofinish_model::units;
+use photofinish_model::url::Url;
 
 const CLOSED_CONNECTIONS: u32 = 100;
 const OPEN_CONNECTIONS: u32 = 256;
 const MAX_BODY_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// What to load, such as http://localhost:8080/get
     pub(super) url: String,
 
@@ -191,7 +190,7 @@ impl Args {
 }
 
 /// Busy-waiting makes send times exact, but must not take a CPU that a local server needs.
-fn has_own_cpus(target: &Target, threads: usize, allowed: usize) -> bool {
+fn has_own_cpus(target: &ServerAddress, threads: usize, allowed: usize) -> bool {
     use procfs::Current;
     let mut ips = target.addrs.iter().map(|addr| addr.ip().to_canonical());
     let local = ips.any(|ip| ip.is_loopback() || ip.is_unspecified());

@@ -1,9 +1,9 @@
 //! A latency distribution as bars of text.
 
 use photofinish_load::Latency;
+use photofinish_model::show::{count, percent};
 
 use super::text::time;
-use crate::analysis::figures::{count, percent};
 
 const ROWS: i32 = 12;
 const LONGEST_BAR: f64 = 40.0;
@@ -11,7 +11,7 @@ const LONGEST_BAR: f64 = 40.0;
 const FINEST: f64 = 1.02;
 
 /// Each row spans the same factor, so that one slow reply does not squeeze the rest into one row.
-pub fn lines(latency: &Latency) -> Vec<String> {
+pub(crate) fn lines(latency: &Latency) -> Vec<String> {
     let mut rows = rows(&latency.answered().distribution());
     if latency.given_up() > 0 {
         rows.push(("no reply".into(), latency.given_up()));

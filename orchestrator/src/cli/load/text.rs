@@ -1,10 +1,10 @@
 //! The results for a person to read.
 
 use photofinish_load::{Arrivals, Latency, Outcome, Shape, Spec, Stats};
+use photofinish_model::secrets::mask_urls;
+use photofinish_model::units::{printable, show_duration};
 
 use super::histogram;
-use crate::secrets::mask_urls;
-use crate::units::{printable, show_duration};
 
 const COLUMNS: [&str; 8] = ["min", "mean", "stdev", "p50", "p90", "p99", "p999", "max"];
 

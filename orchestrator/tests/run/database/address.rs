@@ -2,10 +2,10 @@
 
 use std::net::{IpAddr, TcpListener};
 
+use photofinish_testkit::race::{Race, assert_mentions, eventually, shell};
 use procfs::process::{FDTarget, Process, Stat};
 
 use crate::ASYNC;
-use crate::race::{Race, assert_mentions, eventually, shell};
 
 fn listening(processes: &[Stat]) -> Vec<IpAddr> {
     let processes = processes.iter().flat_map(|one| Process::new(one.pid));

@@ -1,12 +1,14 @@
 //! Pauses and restarts, and that a paused service is always resumed.
 
+use photofinish_testkit::race::{
+    Race, Running, assert_mentions, eventually, is_alive, send, shell,
+};
+use photofinish_testkit::services::{Memcached, Postgres};
 use procfs::process::{Process, Stat};
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::ASYNC;
-use crate::race::{Race, Running, assert_mentions, eventually, is_alive, send, shell};
-use crate::services::{Memcached, Postgres};
 use crate::sources::{stand_in_compose, with_nothing_installed};
 
 const DB: &str = "path = '/db-fast?num=3'";

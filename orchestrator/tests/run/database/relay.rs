@@ -4,9 +4,10 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
+use photofinish_testkit::race::{Race, SHORT};
+use photofinish_testkit::services::{Port, Postgres, Relay};
+
 use crate::ASYNC;
-use crate::race::{Race, SHORT};
-use crate::services::{Port, Postgres, Relay};
 use crate::sources::DB;
 
 /// A client and the server that it reaches, after a first byte.

@@ -1,0 +1,158 @@
+//! What the samples of a cell's trials say about each possible bottleneck, averaged over them.
+
+use photofinish_contract::Service;
+use photofinish_load::Latency;
+use photofinish_model::plan::Cell;
+use photofinish_model::record::{LinkUse, Measurement, mean_s};
+
+use crate::hosts::{self, busy};
+use crate::interval::mean;
+use crate::site::{Place, Site};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Evidence {
+    pub throughput: f64,
+    pub offered_rate: Option<f64>,
+    /// Whether most trials fell short of the offered rate.
+    pub rate_missed: bool,
+    /// Whether the load generator's own delays make up most of the p99.
+    pub sent_late: bool,
+    /// The mean time from a request's send to its reply.
+    pub service_time_s: f64,
+    pub service_time_p99_s: f64,
+    /// The CPUs' worth of time that the server used.
+    pub server_cores: Option<f64>,
+    /// How much of the time the server's CPUs were not idle, whoever used them.
+    pub server_cpus_busy: Option<f64>,
+    /// At least one.
+    pub loads: Vec<LoadHost>,
+    pub service_cpus_busy: Option<f64>,
+    /// The CPUs' worth of time that the services used, if they could be sampled.
+    pub service_cores: Option<f64>,
+    /// The time that the service spent executing each call.
+    pub call_time_s: Option<f64>,
+    pub workers: Option<usize>,
+    pub pool_of: Option<Service>,
+    pub pool_size: Option<usize>,
+    /// The share of samples in which requests waited for a pooled connection.
+    pub pool_waited: Option<f64>,
+    pub pool_waiting: f64,
+    pub relay_cores: Option<f64>,
+    /// With its host, among those whose speed is known.
+    pub fullest_link: Option<(String, LinkUse)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LoadHost {
+    pub place: Place,
+    /// The share of its busiest CPU that went into making load.
+    pub busy: f64,
+    /// How much of the time its CPUs did useful work for anyone.
+    pub cpus_busy: Option<f64>,
+}
+
+impl Evidence {
+    pub(crate) fn gather(cell: &Cell, trials: &[&Measurement], site: &Site) -> Self {
+        let average = |figure: &dyn Fn(&Measurement) -> Option<f64>| {
+            mean(trials.iter().filter_map(|trial| figure(trial)))
+        };
+        let pools = || {
+            trials
+                .iter()
+                .filter_map(|m| m.pool.as_ref())
+                .filter(|p| p.samples > 0)
+        };
+        let busy_at = |m: &Measurement, place: &Place| {
+            busy(site.samples(m, &place.host)?, |cpu| {
+                place.cpus.contains(cpu)
+            })
+        };
+        let load_host = |place: &Place| {
+            let own = |m: &Measurement| match m.hosts.get(&place.host) {
+                Some(host) => Some(host.load.as_ref()?.busy),
+                None => Some(m.load.busy),
+            };
+            LoadHost {
+                place: place.clone(),
+                busy: average(&own).unwrap_or(0.0),
+                cpus_busy: average(&|m| {
+                    let resources = site.samples(m, &place.host)?;
+                    // A paced load spins to keep time, and would give that time up to a service.
+                    let used = resources.load.cpu_s / resources.elapsed_s / place.cpus.len() as f64;
+                    Some(busy_at(m, place)? - (used - own(m)?).max(0.0))
+                }),
+            }
+        };
+        let links = site.hosts().into_iter().filter_map(|host| {
+            let link = hosts::link(trials, host)?;
+            Some((link.share()?, (host.into(), link)))
+        });
+        let fullest = pools().max_by_key(|pool| pool.with_waiters);
+        Self {
+            throughput: average(&|m| Some(m.load.throughput())).unwrap_or(0.0),
+            offered_rate: average(&|m| m.load.offered_rate),
+            rate_missed: 2 * trials.iter().filter(|m| m.missed_rate()).count() >= trials.len(),
+            sent_late: average(&|m| {
+                let stats = m.stats();
+                Some(stats.lateness.quantile_us(0.99)? / stats.latency.quantile_us(0.99)?)
+            })
+            .is_some_and(|share| share > 0.5),
+            service_time_s: average(&|m| mean_s(&service_time(m))).unwrap_or(0.0),
+            service_time_p99_s: average(&|m| service_time(m).quantile_us(0.99))
+                .map_or(f64::INFINITY, |us| us / 1e6),
+            server_cores: average(&Measurement::server_cores),
+            server_cpus_busy: average(&|m| busy_at(m, &site.server)),
+            loads: match &site.loads[..] {
+                [] => vec![load_host(&Place::default())],
+                places => places.iter().map(load_host).collect(),
+            },
+            service_cpus_busy: average(&|m| busy_at(m, &site.services)),
+            service_cores: average(&|m| {
+                let resources = site.samples(m, &site.services.host);
+                let resources =
+                    resources.filter(|r| r.services.keys().any(|it| site.has_sampled(r, it)))?;
+                let used: f64 = resources.services.values().map(|usage| usage.cpu_s).sum();
+                Some(used / resources.elapsed_s)
+            }),
+            call_time_s: average(&|m| Some(m.audit.as_ref()?.active_s? / m.stats().ok_ever as f64)),
+            workers: trials.iter().find_map(|m| m.workers),
+            pool_of: fullest.and_then(|pool| pool.service),
+            pool_size: fullest.map(|pool| pool.size),
+            pool_waited: mean(pools().map(|p| f64::from(p.with_waiters) / f64::from(p.samples))),
+            pool_waiting: mean(pools().map(|pool| pool.mean_waiting)).unwrap_or(0.0),
+            relay_cores: hosts::relay(cell, trials).map(|relay| relay.cores),
+            fullest_link: links
+                .max_by(|a, b| a.0.total_cmp(&b.0))
+                .map(|(_, link)| link),
+        }
+    }
+
+    pub(crate) fn busiest_load(&self) -> &LoadHost {
+        let busiest = self.loads.iter().max_by(|a, b| a.busy.total_cmp(&b.busy));
+        busiest.expect("some host makes the load")
+    }
+
+    /// The load that shares CPUs with `place`.
+    pub(crate) fn load_beside(&self, place: &Place) -> Option<&LoadHost> {
+        self.loads.iter().find(|load| load.place.overlaps(place))
+    }
+
+    /// The mean number of requests that were sent and not yet answered, by Little's law.
+    pub(crate) fn in_flight(&self) -> f64 {
+        self.throughput * self.service_time_s
+    }
+}
+
+/// The times from a request's actual send to its reply.
+fn service_time(trial: &Measurement) -> Latency {
+    let mut all = Latency::default();
+    for class in &trial.load.classes {
+        // Only an open loop keeps them apart, and streams may be of both kinds.
+        let is_open = trial.load.offered_rate.is_some() || !trial.streams.is_empty();
+        all.merge(match is_open && !class.service_time.is_empty() {
+            true => &class.service_time,
+            false => &class.latency,
+        });
+    }
+    all
+}

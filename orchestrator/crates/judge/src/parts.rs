@@ -1,0 +1,89 @@
+//! The figures of each stream of a cell, and of each class of a mix.
+
+use std::ops::Range;
+
+use photofinish_load::{Counts, LatencySummary, Outcome};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::contender::Contender;
+use super::interval::Estimate;
+use super::metric::{Metric, Series, Slack};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct PartResult {
+    /// Set where the workload has `streams`.
+    pub stream: Option<String>,
+    /// Its name in a mix. Unset for a whole stream.
+    pub class: Option<String>,
+    pub requests: Counts,
+    /// Pooled over the rounds.
+    pub latency_us: Option<LatencySummary>,
+    pub metrics: std::collections::BTreeMap<Metric, Estimate>,
+    pub at_least: Vec<Metric>,
+}
+
+pub(crate) fn streams(of: &Contender, alpha: f64) -> Vec<PartResult> {
+    let workload = &of.cell.workload;
+    let streams = workload.streams.iter().enumerate();
+    streams
+        .filter(|(_, stream)| !stream.name.is_empty())
+        .map(|(at, stream)| part(of, workload.classes_of(at), [&stream.name, ""], alpha))
+        .collect()
+}
+
+pub(crate) fn classes(of: &Contender, alpha: f64) -> Vec<PartResult> {
+    let names = of.cell.workload.streams.iter().flat_map(|stream| {
+        let classes = stream.classes.iter();
+        classes.map(|class| [stream.name.as_str(), class.name.as_str()])
+    });
+    names
+        .enumerate()
+        .filter(|(_, [_, class])| !class.is_empty())
+        .map(|(at, names)| part(of, at..at + 1, names, alpha))
+        .collect()
+}
+
+fn part(of: &Contender, classes: Range<usize>, names: [&str; 2], alpha: f64) -> PartResult {
+    let mut series = [Metric::Throughput, Metric::P50Us, Metric::P99Us].map(|metric| Series {
+        metric,
+        readings: Vec::new(),
+        slack: Slack::default(),
+    });
+    let mut pooled = photofinish_load::Stats::default();
+    for round in &of.rounds {
+        let Some(trial) = round.measurement else {
+            continue;
+        };
+        let outcome = Outcome {
+            classes: trial.classes(classes.clone()).into(),
+            ..trial.load
+        };
+        let stats = outcome.stats();
+        for series in &mut series {
+            let (reading, is_bound) = match series.metric.quantile() {
+                Some(q) => (
+                    stats.latency.quantile_us(q),
+                    stats.latency.is_lower_bound(q),
+                ),
+                None => (Some(outcome.throughput()), of.limit.by.understates()),
+            };
+            series
+                .readings
+                .extend(reading.map(|value| (round.number, value)));
+            series.slack.higher |= is_bound;
+        }
+        pooled.merge(&stats);
+    }
+    let [stream, class] = names.map(|name| (!name.is_empty()).then(|| name.into()));
+    let estimate = |series: &Series| Some((series.metric, series.estimate(alpha)?));
+    let bounds = series.iter().filter(|series| series.slack.higher);
+    PartResult {
+        stream,
+        class,
+        requests: pooled.requests,
+        latency_us: pooled.latency.summary(),
+        metrics: series.iter().filter_map(estimate).collect(),
+        at_least: bounds.map(|series| series.metric).collect(),
+    }
+}

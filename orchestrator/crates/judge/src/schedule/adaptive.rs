@@ -1,0 +1,97 @@
+//! Which cells of a table need another round.
+
+use crate::contender::Contender;
+use crate::decision::target;
+use crate::history::History;
+use crate::site::Site;
+use crate::table::{Table, alpha_per_look};
+use crate::verdict::{Duel, Judge};
+use crate::{Estimate, Reason, streams};
+
+/// For each cell, whether the rounds before `round` left a comparison of it, or its target, open.
+pub(crate) fn open_cells(
+    table: &Table,
+    histories: &[History],
+    round: u32,
+    precision: f64,
+) -> Vec<bool> {
+    // Later trials are left out, so that the answer stays the same while the round is under way.
+    let mut histories = histories.to_vec();
+    for history in &mut histories {
+        history.trials.retain(|trial| trial.round < round);
+    }
+    let site = Site::default();
+    let contenders: Vec<_> = histories.iter().map(|h| Contender::new(h, &site)).collect();
+    let is_unsure = |contender| {
+        let reason = target::judge(contender, target::alpha(table)).and_then(|t| t.reason);
+        matches!(reason, Some(Reason::OneRound | Reason::Noise))
+    };
+    let mut open: Vec<_> = contenders.iter().map(is_unsure).collect();
+    let workload = &table.cells[0].workload;
+    for stream in 0..workload.streams.len() {
+        let more = match workload.has_streams() {
+            true => streams::judge(table, &histories, &contenders, stream, |table, _, alone| {
+                in_open_comparison(table, alone, round, precision)
+            }),
+            false => in_open_comparison(table, &contenders, round, precision),
+        };
+        open.iter_mut()
+            .zip(more)
+            .for_each(|(open, more)| *open |= more);
+    }
+    open
+}
+
+fn in_open_comparison(
+    table: &Table,
+    contenders: &[Contender],
+    round: u32,
+    precision: f64,
+) -> Vec<bool> {
+    let running = |cell: usize| {
+        contenders[cell]
+            .rounds
+            .last()
+            .is_some_and(|last| last.number + 1 == round)
+    };
+    let imprecise = |estimate: &Estimate| estimate.spread().is_none_or(|spread| spread > precision);
+    let (plan, metric, pairing) = (table.plan, table.leading(), table.pairing());
+    let judge = Judge::new(contenders, metric, plan.margin, pairing.alpha);
+    let pairs = pairing
+        .pairs
+        .iter()
+        .filter_map(|&(cell, against)| judge.pair(cell, against));
+    let best = pairing
+        .rivals
+        .iter()
+        .filter_map(|rival| judge.best(rival.clone(), pairing.baseline.clone()));
+
+    let mut open = vec![false; contenders.len()];
+    let mut compared = open.clone();
+    for duel in pairs.chain(best) {
+        let needed = running(duel.cell)
+            && running(duel.against)
+            && imprecise(&duel.ratio)
+            && is_undecided(&duel, plan.margin);
+        for cell in [duel.cell, duel.against] {
+            compared[cell] = true;
+            open[cell] |= needed;
+        }
+    }
+    // A cell with nothing to be compared with runs until its own figure is precise.
+    for cell in (0..open.len()).filter(|&cell| !compared[cell] && running(cell)) {
+        let logs = contenders[cell].series(metric).logs();
+        open[cell] = logs.is_some_and(|logs| imprecise(&logs.estimate(alpha_per_look(plan))));
+    }
+    open
+}
+
+/// Whether the interval still crosses an edge of the margin, and more rounds could give a verdict.
+fn is_undecided(duel: &Duel, margin: f64) -> bool {
+    let Some((low, high)) = duel.ratio.bounds() else {
+        return true;
+    };
+    let crosses = |edge: f64| low < edge && edge < high;
+    let hopeless = duel.slack.higher && duel.slack.lower;
+    !hopeless && (crosses(1.0 - margin) || crosses(1.0 + margin))
+}

@@ -1,0 +1,110 @@
+//! Who ran where. A CPU's number means something only together with its host.
+
+use photofinish_contract::Service;
+use photofinish_model::plan::Role;
+use photofinish_model::record::{Header, HostState, Measurement, Origin, Resources};
+use photofinish_model::units::show_cpus;
+
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub server: Place,
+    pub services: Place,
+    pub loads: Vec<Place>,
+    /// Services that were not our children. What was sampled in their name is only a relay.
+    pub unsampled: Vec<Service>,
+}
+
+/// The CPUs that one role has on one host.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    pub host: String,
+    /// The first of the hosts that are one machine with it.
+    pub machine: String,
+    pub cpus: Vec<usize>,
+}
+
+impl Site {
+    pub fn of(header: &Header) -> Self {
+        let places = |role, cpus: fn(&HostState) -> &Vec<usize>| {
+            let hosts = header.hosts.iter();
+            hosts
+                .filter(move |(_, host)| host.roles.contains(&role))
+                .map(move |(name, host)| Place {
+                    host: name.clone(),
+                    machine: host.same_machine_as.as_ref().unwrap_or(name).clone(),
+                    cpus: cpus(host).clone(),
+                })
+        };
+        let first = |role, cpus| places(role, cpus).next().unwrap_or_default();
+        let states = header.hosts.values().flat_map(|host| &host.services);
+        let foreign =
+            states.filter(|(_, state)| matches!(state.from, Origin::Url | Origin::Compose));
+        Self {
+            unsampled: foreign.map(|(&service, _)| service).collect(),
+            server: first(Role::Server, |host| &host.cpus.server),
+            services: first(Role::Services, |host| &host.cpus.services),
+            loads: places(Role::Load, |host| &host.cpus.load).collect(),
+        }
+    }
+
+    /// As it was for a server that may have been given only some of its host's server CPUs.
+    pub fn during(&self, trial: &Measurement) -> Self {
+        let mut site = self.clone();
+        if let Some(cpus) = &trial.server_cpus {
+            site.server.cpus.clone_from(cpus);
+        }
+        site
+    }
+
+    /// Each host once, the server's first.
+    pub fn hosts(&self) -> Vec<&str> {
+        let mut hosts = vec![self.server.host.as_str()];
+        for place in self.loads.iter().chain([&self.services]) {
+            if !place.host.is_empty() && !hosts.contains(&place.host.as_str()) {
+                hosts.push(&place.host);
+            }
+        }
+        hosts
+    }
+
+    /// The hosts that run on CPUs of another.
+    pub fn crowded_hosts(&self) -> Vec<&str> {
+        let places = || self.loads.iter().chain([&self.server, &self.services]);
+        let is_crowded = |own: &Place| places().any(|it| it.host != own.host && it.overlaps(own));
+        let mut hosts = self.hosts();
+        hosts.retain(|&host| places().any(|own| own.host == host && is_crowded(own)));
+        hosts
+    }
+
+    /// What `host` sampled, if its window was long enough to divide by.
+    pub fn samples<'a>(&self, trial: &'a Measurement, host: &str) -> Option<&'a Resources> {
+        if host == self.server.host {
+            return trial.sampled();
+        }
+        let resources = trial.hosts.get(host)?.resources.as_ref();
+        resources.filter(|resources| resources.elapsed_s > 0.0)
+    }
+
+    pub fn has_sampled(&self, resources: &Resources, service: &Service) -> bool {
+        resources.services.contains_key(service) && !self.unsampled.contains(service)
+    }
+
+    /// ` on app`, or nothing where there is no other host.
+    pub fn on(&self, host: &str) -> String {
+        match self.hosts().len() {
+            1 => String::new(),
+            _ => format!(" on {host}"),
+        }
+    }
+
+    /// `CPU 2-3 on app`
+    pub fn show(&self, place: &Place) -> String {
+        format!("CPU {}{}", show_cpus(&place.cpus), self.on(&place.host))
+    }
+}
+
+impl Place {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.machine == other.machine && self.cpus.iter().any(|cpu| other.cpus.contains(cpu))
+    }
+}

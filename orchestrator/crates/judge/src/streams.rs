@@ -1,0 +1,65 @@
+//! A stream as a workload of its own, so that it is judged by the same rules as any other.
+
+use photofinish_model::plan::Cell;
+use photofinish_model::record::Trial;
+
+use super::contender::Contender;
+use super::history::History;
+use super::table::Table;
+
+/// One stream of a cell, with its part of the cell's trials.
+pub struct Alone {
+    pub cell: Cell,
+    trials: Vec<Trial>,
+}
+
+impl Alone {
+    pub fn history(&self) -> History<'_> {
+        History {
+            cell: &self.cell,
+            trials: self.trials.iter().collect(),
+        }
+    }
+}
+
+/// One stream of each of a table's cells.
+pub fn column(histories: &[History], stream: usize) -> Vec<Alone> {
+    let alone = |history: &History| {
+        let cell = history.cell.of_stream(stream);
+        let trial = |trial: &&Trial| Trial {
+            cell: cell.id.clone(),
+            started_at: trial.started_at.clone(),
+            reason: trial.reason.clone(),
+            log_tail: None,
+            measurement: (trial.measurement.as_ref())
+                .map(|whole| whole.of_stream(&history.cell.workload, stream)),
+            ..**trial
+        };
+        Alone {
+            trials: history.trials.iter().map(trial).collect(),
+            cell,
+        }
+    };
+    histories.iter().map(alone).collect()
+}
+
+/// Hands `judge` one stream of a table, in the form that a whole table has.
+pub fn judge<T>(
+    table: &Table,
+    histories: &[History],
+    wholes: &[Contender],
+    stream: usize,
+    judge: impl FnOnce(&Table, &[History], &[Contender]) -> T,
+) -> T {
+    let column = column(histories, stream);
+    let cells: Vec<_> = column.iter().map(|alone| alone.cell.clone()).collect();
+    let histories: Vec<_> = column.iter().map(Alone::history).collect();
+    let contender = |(history, whole)| Contender::of_stream(history, whole);
+    let contenders: Vec<_> = histories.iter().zip(wholes).map(contender).collect();
+    let alone = Table {
+        cells: &cells,
+        siblings: table.cells[0].workload.streams.len(),
+        ..*table
+    };
+    judge(&alone, &histories, &contenders)
+}

@@ -1,0 +1,15 @@
+//! The schedule, the analysis and the reports, driven by made-up trials whose truth is known.
+
+mod accuracy;
+mod capacity;
+mod claims;
+mod events;
+mod gate;
+mod hosts;
+mod limits;
+mod report;
+mod schedule;
+mod streams;
+mod targets;
+mod verdicts;
+mod warnings;

@@ -1,0 +1,85 @@
+//! When replies may be left to gather for a moment, to save waking up for each.
+//!
+//! Only in a closed loop whose every request queues at the server. There the latency is the
+//! requests in flight over the server's throughput, and a reply that waits here spends that much
+//! less of its next round in the queue, so it grows no longer. Anywhere else the wait would be
+//! added to the latency, and there is none.
+
+use crate::{MICROSECOND, NEVER, Nanos};
+
+/// A queue is standing when the quickest recent reply took this many times the quickest ever.
+const QUEUED: Nanos = 4;
+/// A hold is at most this part of the quickest recent latency, which bounds the harm when a
+/// server that has merely become slower is taken for one with a queue.
+const PARTS: Nanos = 32;
+const LONGEST: Nanos = 50 * MICROSECOND;
+/// A hold must be expected to gather this many connections' replies, or its timer costs more
+/// than it saves.
+const WORTHWHILE: u64 = 2;
+
+pub(super) struct Batching {
+    connections: u64,
+    /// Replies between two decisions: as many as can be in flight.
+    round: u64,
+    seen: u64,
+    quickest_of_round: Nanos,
+    quickest_ever: Nanos,
+    hold: Nanos,
+}
+
+impl Batching {
+    pub(crate) fn new(connections: usize, pipeline: usize) -> Self {
+        Self {
+            connections: connections as u64,
+            round: (connections * pipeline) as u64,
+            seen: 0,
+            quickest_of_round: NEVER,
+            quickest_ever: NEVER,
+            hold: 0,
+        }
+    }
+
+    pub(crate) fn hold(&self) -> Nanos {
+        self.hold
+    }
+
+    #[inline]
+    pub(crate) fn observe(&mut self, latency: Nanos) {
+        self.quickest_of_round = self.quickest_of_round.min(latency);
+        self.seen += 1;
+        if self.seen == self.round {
+            let quickest = std::mem::replace(&mut self.quickest_of_round, NEVER);
+            self.seen = 0;
+            self.quickest_ever = self.quickest_ever.min(quickest);
+            let hold = LONGEST.min(quickest / PARTS);
+            let queued = quickest >= QUEUED * self.quickest_ever;
+            let worthwhile = hold * self.connections >= WORTHWHILE * quickest;
+            self.hold = if queued && worthwhile { hold } else { 0 };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The hold after one first reply and three rounds of these latencies.
+    fn hold_us(connections: usize, first_us: Nanos, latencies_us: &[Nanos]) -> Nanos {
+        let mut batching = Batching::new(connections, 1);
+        let later = latencies_us.iter().cycle().take(3 * connections);
+        for latency in [first_us].iter().chain(later) {
+            batching.observe(latency * MICROSECOND);
+        }
+        batching.hold() / MICROSECOND
+    }
+
+    #[test]
+    fn replies_are_held_only_behind_a_standing_queue_and_only_briefly() {
+        assert_eq!(hold_us(100, 25, &[640, 700]), 20);
+        assert_eq!(hold_us(10_000, 25, &[80_000]), 50);
+        assert_eq!(hold_us(100, 640, &[640]), 0, "a plain delay");
+        assert_eq!(hold_us(100, 25, &[640, 640, 30]), 0, "some do not queue");
+        assert_eq!(hold_us(10, 25, &[640]), 0, "too few connections");
+        assert_eq!(hold_us(100, 25, &[200_000]), 0, "too few replies");
+    }
+}

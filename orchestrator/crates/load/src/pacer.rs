@@ -1,0 +1,172 @@
+//! When requests fall due, for every kind of load. Time is an argument.
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::mix::Key;
+use crate::schedule::Schedule;
+use crate::share::Share;
+use crate::{Arrivals, NEVER, Nanos, SECOND, Shape, Spec, nanos};
+
+/// The moments that divide a run into warm-up, window and drain.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Timeline {
+    pub begins: Nanos,
+    pub opens: Nanos,
+    /// [`NEVER`] for a fixed count.
+    pub closes: Nanos,
+}
+
+impl Timeline {
+    pub(crate) fn new(spec: &Spec, begins: Nanos) -> Self {
+        let opens = begins + nanos(spec.warmup);
+        let closes = match spec.shape {
+            Shape::Count { .. } => NEVER,
+            _ => opens + nanos(spec.duration),
+        };
+        Self {
+            begins,
+            opens,
+            closes,
+        }
+    }
+}
+
+/// The open loop's backlog is no queue: it is the part of the schedule not yet taken, so it costs
+/// no memory however long it grows.
+pub(crate) struct Pacer {
+    shape: Shape,
+    schedule: Option<Schedule>,
+    share: Share,
+    timeline: Timeline,
+    rng: SmallRng,
+    /// Requests taken; of a fixed count, only those after the warm-up.
+    taken: u64,
+    /// This thread's part of a fixed count.
+    quota: u64,
+    /// When the next request falls due.
+    next: Nanos,
+    /// The place in the schedule of the last Poisson arrival.
+    arrival: f64,
+}
+
+impl Pacer {
+    pub(crate) fn new(spec: &Spec, share: Share, timeline: Timeline) -> Self {
+        // Hashed, so that no thread repeats another under a related seed, such as another stream's.
+        let seed = Key::new(spec.seed).nth(!share.first).up_to(u64::MAX);
+        let mut pacer = Self {
+            shape: spec.shape,
+            schedule: Schedule::new(spec),
+            share,
+            timeline,
+            rng: SmallRng::seed_from_u64(seed),
+            taken: 0,
+            quota: match spec.shape {
+                Shape::Count { requests, .. } => share.turns(requests),
+                _ => 0,
+            },
+            next: timeline.begins,
+            arrival: 0.0,
+        };
+        pacer.schedule();
+        pacer
+    }
+
+    /// Whether requests fall due by the clock rather than when a connection is free.
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.shape, Shape::Open { .. })
+    }
+
+    pub(crate) fn is_count(&self) -> bool {
+        matches!(self.shape, Shape::Count { .. })
+    }
+
+    /// The earliest time at which [`Self::take`] yields a request.
+    pub(crate) fn next_due(&self) -> Nanos {
+        self.next
+    }
+
+    /// Takes a request that is due, and returns the time from which it counts.
+    #[inline]
+    pub(crate) fn take(&mut self, now: Nanos) -> Option<Nanos> {
+        if now < self.next {
+            return None;
+        }
+        match self.shape {
+            Shape::Open { .. } => {
+                let due = self.next;
+                self.taken += 1;
+                self.schedule();
+                return Some(due);
+            }
+            Shape::Count { .. } if now >= self.timeline.opens => {
+                if self.taken == self.quota {
+                    self.next = NEVER;
+                    return None;
+                }
+                self.taken += 1;
+            }
+            _ => {}
+        }
+        Some(now)
+    }
+
+    /// Whether every request of the window has been taken.
+    pub(crate) fn is_spent(&self, now: Nanos) -> bool {
+        match self.shape {
+            Shape::Count { .. } => self.taken == self.quota && now >= self.timeline.opens,
+            Shape::Open { .. } => now.min(self.next) >= self.timeline.closes,
+            _ => now >= self.timeline.closes,
+        }
+    }
+
+    /// When this thread's `nth` connection starts to take requests.
+    pub(crate) fn joins_at(&self, nth: usize) -> Nanos {
+        match self.shape {
+            Shape::Users {
+                spawn_rate: Some(rate),
+                ..
+            } => self.after(self.share.turn(nth as u64) as f64 / rate),
+            _ => self.timeline.begins,
+        }
+    }
+
+    /// How long a connection rests after a request.
+    #[inline]
+    pub(crate) fn pause(&mut self) -> Nanos {
+        match self.shape {
+            Shape::Users { think, .. } => self.rng.random_range(nanos(think.0)..=nanos(think.1)),
+            _ => 0,
+        }
+    }
+
+    /// How many of the window's requests that are not yet taken should be due by `end`.
+    pub(crate) fn expected_by(&self, end: Nanos) -> u64 {
+        let place = |time: Nanos| {
+            let at_s = crate::seconds(time.saturating_sub(self.timeline.begins));
+            self.schedule.as_ref().map_or(0.0, |s| s.place_at(at_s))
+        };
+        let rest = place(end) - place(self.next.max(self.timeline.opens));
+        (rest * self.share.fraction()) as u64
+    }
+
+    fn schedule(&mut self) {
+        let (Shape::Open { arrivals, .. }, Some(schedule)) = (self.shape, &self.schedule) else {
+            return;
+        };
+        let place = match arrivals {
+            // From the index, so that rounding does not add up.
+            Arrivals::Even => self.share.turn(self.taken) as f64,
+            Arrivals::Poisson => {
+                self.arrival -= (1.0 - self.rng.random::<f64>()).ln() / self.share.fraction();
+                self.arrival
+            }
+        };
+        self.next = self.after(schedule.time_s(place));
+    }
+
+    fn after(&self, seconds: f64) -> Nanos {
+        let span = (seconds * SECOND as f64 + 0.5) as Nanos;
+        self.timeline.begins.saturating_add(span)
+    }
+}

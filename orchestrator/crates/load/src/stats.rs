@@ -1,0 +1,24 @@
+//! What is counted. Everything here can be merged: across threads, hosts and trials.
+
+mod buckets;
+mod class;
+mod failure;
+mod latency;
+mod outcome;
+mod recorder;
+mod series;
+mod stalls;
+mod tape;
+mod tenths;
+mod warnings;
+
+pub use class::{Counts, Stats};
+pub use failure::Failure;
+pub use latency::{Latency, LatencySummary};
+pub use outcome::{Connections, Outcome};
+pub(crate) use recorder::{Flight, Phase, Recorder};
+pub(crate) use series::Published;
+#[cfg(test)]
+pub(crate) use series::Unpublished;
+pub use series::{Point, Series, Trace};
+pub use warnings::Warning;

@@ -1,0 +1,67 @@
+//! `exclude`: cells that are not to be run.
+
+use photofinish_model::plan::{Cell, Pick};
+
+use super::mistake::Result;
+use super::picks::Names;
+use super::read::Table;
+use super::tree::Node;
+
+pub(crate) struct Exclusions<'a>(Vec<Exclusion<'a>>);
+
+struct Exclusion<'a> {
+    node: &'a Node,
+    pick: Pick,
+    used: bool,
+}
+
+impl<'a> Exclusions<'a> {
+    pub(crate) fn read(root: &Table<'a>, names: &Names) -> Result<Self> {
+        let nodes = root.get("exclude", |node| node.list("a list of tables"))?;
+        let read = |node| {
+            Ok(Exclusion {
+                node,
+                pick: names.excluded(node)?,
+                used: false,
+            })
+        };
+        nodes
+            .unwrap_or_default()
+            .iter()
+            .map(read)
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    pub(crate) fn spare(&mut self, cell: &Cell) -> bool {
+        let mut spared = true;
+        for exclusion in self
+            .0
+            .iter_mut()
+            .filter(|exclusion| hits(&exclusion.pick, cell))
+        {
+            (exclusion.used, spared) = (true, false);
+        }
+        spared
+    }
+
+    /// Refuses one that has excluded nothing, since the cell that it meant would run.
+    pub(crate) fn check_used(&self) -> Result<()> {
+        match self.0.iter().find(|exclusion| !exclusion.used) {
+            None => Ok(()),
+            Some(unused) => Err(unused.node.site.mistake("this matches no cell").help(
+                "name values on the axes as a cell's id shows them: `--dry-run` lists the ids",
+            )),
+        }
+    }
+}
+
+fn hits(pick: &Pick, cell: &Cell) -> bool {
+    let lists = |names: &[String], name| names.is_empty() || names.contains(name);
+    lists(&pick.servers, &cell.server.name)
+        && lists(&pick.workloads, &cell.workload.name)
+        && pick
+            .axes
+            .iter()
+            .all(|(axis, wanted)| cell.param(axis).is_some_and(|value| wanted.lists(value)))
+}

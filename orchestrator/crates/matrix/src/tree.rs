@@ -1,0 +1,137 @@
+//! TOML as a tree in which every key and value remembers where it was written.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::mistake::{Mistake, Result, Site};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub site: Site,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Text(String),
+    Integer(i64),
+    Float(f64),
+    Switch(bool),
+    List(Vec<Node>),
+    Table(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub key: String,
+    pub site: Site,
+    pub node: Node,
+}
+
+impl Node {
+    /// A value that was not written here, for `site` to answer for.
+    pub(crate) fn of(site: Site, value: &serde_json::Value) -> Self {
+        let value = (value.as_i64().map(Value::Integer))
+            .or(value.as_f64().map(Value::Float))
+            .or(value.as_bool().map(Value::Switch))
+            .unwrap_or_else(|| Value::Text(photofinish_model::plan::param_text(value)));
+        Self { site, value }
+    }
+}
+
+/// Parses `content`, which is text number `text`, into the entries of its root table.
+pub(crate) fn parse(content: &str, text: usize) -> Result<Vec<Entry>> {
+    match DeTable::parse(content) {
+        Ok(table) => entries(table.into_inner(), text),
+        Err(error) => Err(syntax_mistake(&error, content, text)),
+    }
+}
+
+fn syntax_mistake(error: &toml::de::Error, content: &str, text: usize) -> Mistake {
+    let span = error.span().unwrap_or_default();
+    let before = content.get(..span.start).unwrap_or_default();
+    let line = content[before.rfind('\n').map_or(0, |at| at + 1)..]
+        .lines()
+        .next();
+    let value = line.and_then(|line| line.split('#').next()?.split_once('='));
+    let value = value.map_or("", |(_, value)| value.trim());
+    let mistake = Site { text, span }.mistake(error.message());
+    if photofinish_model::units::duration(value).is_ok()
+        || photofinish_model::units::percent(value).is_ok()
+    {
+        mistake.help(format!("put the value in quotes: \"{value}\""))
+    } else if value.contains(['“', '”', '‘', '’']) {
+        mistake.help("use straight quotes (\") in place of the curly ones")
+    } else if line.is_some_and(|line| line.contains('\u{a0}')) {
+        mistake.help("this line has a no-break space, as text from a web page may: retype it")
+    } else if line.is_some_and(|line| line.starts_with("```")) {
+        mistake.help("remove the Markdown fence around the text")
+    } else {
+        mistake
+    }
+}
+
+fn entries(table: DeTable<'_>, text: usize) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for (key, value) in table {
+        entries.push(Entry {
+            site: Site {
+                text,
+                span: key.span(),
+            },
+            key: key.into_inner().into_owned(),
+            node: node(value, text)?,
+        });
+    }
+    // The file's order decides the default baseline and the order of the tables.
+    entries.sort_by_key(|entry| entry.site.span.start);
+    Ok(entries)
+}
+
+fn node(value: Spanned<DeValue<'_>>, text: usize) -> Result<Node> {
+    let site = Site {
+        text,
+        span: value.span(),
+    };
+    let value = match value.into_inner() {
+        DeValue::String(string) => Value::Text(string.into_owned()),
+        DeValue::Integer(integer) => Value::Integer(
+            i64::from_str_radix(integer.as_str(), integer.radix())
+                .map_err(|_| site.mistake("this number is too large"))?,
+        ),
+        DeValue::Float(float) => match float.as_str().parse::<f64>() {
+            Ok(float) if float.is_finite() => Value::Float(float),
+            _ => return Err(site.mistake("this number is not finite")),
+        },
+        DeValue::Boolean(switch) => Value::Switch(switch),
+        DeValue::Datetime(_) => {
+            let help = "write a duration like \"1m30s\", and put other text in quotes";
+            return Err(site.mistake("no setting takes a date or a time").help(help));
+        }
+        DeValue::Array(items) => {
+            let items = items.into_iter().map(|item| node(item, text));
+            Value::List(items.collect::<Result<_>>()?)
+        }
+        DeValue::Table(table) => Value::Table(entries(table, text)?),
+    };
+    Ok(Node { site, value })
+}
+
+/// Lays `over` on `base`: tables merge, and any other value replaces the one below.
+pub(crate) fn overlay(base: &mut Vec<Entry>, over: Vec<Entry>) {
+    for entry in over {
+        let Some(below) = base.iter_mut().find(|below| below.key == entry.key) else {
+            base.push(entry);
+            continue;
+        };
+        match (&mut below.node.value, entry.node.value) {
+            (Value::Table(below), Value::Table(over)) => overlay(below, over),
+            (_, value) => {
+                below.node = Node {
+                    site: entry.node.site,
+                    value,
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Internal to photofinish: the plan, the saved records and the metrics, which all layers share.
+
+pub mod bundled;
+pub mod files;
+pub mod metric;
+pub mod plan;
+pub mod record;
+pub mod secrets;
+pub mod show;
+pub mod store;
+pub mod units;
+pub mod url;

@@ -1,0 +1,118 @@
+//! The figures of a single trial.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use photofinish_load::{Counts, Latency, Outcome, Stats};
+
+use super::{Listener, Measurement, Resources};
+use crate::metric::Metric;
+use crate::plan::Workload;
+
+impl Measurement {
+    /// All classes of request together, without copying the histograms of a lone one.
+    pub fn stats(&self) -> Cow<'_, Stats> {
+        match &self.load.classes[..] {
+            [only] => Cow::Borrowed(only),
+            _ => Cow::Owned(self.load.stats()),
+        }
+    }
+
+    pub fn classes(&self, places: Range<usize>) -> &[Stats] {
+        self.load.classes.get(places).unwrap_or_default()
+    }
+
+    /// What one stream saw. The server's CPU and memory cannot be split among streams.
+    pub fn of_stream(&self, workload: &Workload, stream: usize) -> Self {
+        let outcome = self.streams.get(stream).unwrap_or(&self.load);
+        Self {
+            load: Outcome {
+                classes: self.classes(workload.classes_of(stream)).into(),
+                ..*outcome
+            },
+            streams: Vec::new(),
+            different_reply: None,
+            resources: None,
+            pool: None,
+            audit: None,
+            other_audit: None,
+            server_cpus: None,
+            events: Vec::new(),
+            relay: None,
+            hosts: Default::default(),
+            ..*self
+        }
+    }
+
+    /// This trial's reading of `metric`, where it has one.
+    pub fn reading(&self, metric: Metric) -> Option<f64> {
+        let value = match metric {
+            Metric::Capacity => return None,
+            Metric::Throughput => self.load.throughput(),
+            Metric::P50Us => self.stats().latency.quantile_us(0.5)?,
+            Metric::P99Us => self.stats().latency.quantile_us(0.99)?,
+            Metric::CpuUsPerRequest => self.server_cores()? / self.load.throughput() * 1e6,
+            Metric::MemoryBytes => self.verified()?.server.resident_bytes as f64,
+        };
+        value.is_finite().then_some(value)
+    }
+
+    /// The throughput in these tenths of the window.
+    pub fn throughput_during(&self, tenths: &Range<usize>) -> Option<f64> {
+        let replies: f64 = self.stats().tenths.get(tenths.clone())?.iter().sum();
+        Some(replies / (self.load.elapsed_s * tenths.len() as f64 / 10.0))
+    }
+
+    /// The server's threads in the sample nearest to the end of these tenths.
+    pub fn threads_during(&self, tenths: &Range<usize>) -> Option<f64> {
+        let end_s = self.load.elapsed_s * tenths.end as f64 / 10.0;
+        let moments = self.verified()?.series.iter();
+        let nearest =
+            moments.min_by(|a, b| (a.at_s - end_s).abs().total_cmp(&(b.at_s - end_s).abs()));
+        nearest.map(|moment| moment.threads as f64)
+    }
+
+    /// Whether requests that never finished make the reading a lower bound.
+    pub fn is_lower_bound(&self, metric: Metric) -> bool {
+        metric
+            .quantile()
+            .is_some_and(|quantile| self.stats().latency.is_lower_bound(quantile))
+    }
+
+    /// Whether an open loop was answered at less than its rate. A wrong answer is still an answer.
+    pub fn missed_rate(&self) -> bool {
+        let Some(offered) = self.load.offered_rate else {
+            return false;
+        };
+        let requests = self.stats().requests;
+        let wrong = (requests.bad_status + requests.bad_body) as f64 / self.load.elapsed_s;
+        self.load.throughput() + wrong < 0.98 * offered
+            && self.load.warnings().iter().any(|w| w.code == "rate-missed")
+    }
+
+    /// The CPUs' worth of time that the server used.
+    pub fn server_cores(&self) -> Option<f64> {
+        let resources = self.verified()?;
+        Some(resources.server.cpu_s / resources.elapsed_s)
+    }
+
+    /// The samples, if their window was long enough to divide by.
+    pub fn sampled(&self) -> Option<&Resources> {
+        self.resources.as_ref().filter(|r| r.elapsed_s > 0.0)
+    }
+
+    /// The samples, if they are the server's own and not its launcher's.
+    pub fn verified(&self) -> Option<&Resources> {
+        self.sampled()
+            .filter(|_| self.listener == Listener::Verified)
+    }
+}
+
+pub fn mean_s(latency: &Latency) -> Option<f64> {
+    latency.summary().map(|summary| summary.mean / 1e6)
+}
+
+pub fn error_share(counts: &Counts) -> f64 {
+    let bad = counts.errors();
+    bad as f64 / (bad + counts.ok).max(1) as f64
+}

@@ -1,0 +1,212 @@
+//! Charts as SVG, for the page and as files. Nothing in them runs or is fetched.
+
+mod axes;
+mod bars;
+mod events;
+mod frame;
+mod lines;
+mod pens;
+mod scale;
+mod selection;
+mod tails;
+mod time;
+
+use photofinish_judge::history::{History, histories};
+use photofinish_judge::streams::{self, Alone};
+use photofinish_judge::verdict::EQUAL_RATES;
+use photofinish_judge::{CellResult, Metric, Results, TableResult};
+use photofinish_model::record::{Run, Status};
+use photofinish_model::show::list;
+
+pub(crate) use self::frame::{Chart, Kind, STYLE, is_chart};
+use self::lines::{Dot, Line, Mark};
+pub(crate) use self::pens::Pens;
+pub(crate) use self::scale::exact_estimate;
+use self::selection::{MOST_BARS, MOST_LINES, Selection, select};
+pub(crate) use self::time::study_over_time;
+use super::fields;
+use super::warnings::group;
+
+/// What a table's charts are drawn from.
+struct Subject<'a> {
+    results: &'a Results,
+    table: &'a TableResult,
+    /// The place in the run's results of the table, or of the one that it is a stream of.
+    place: usize,
+    marks: &'a [Mark],
+    pens: &'a Pens<'a>,
+}
+
+/// Every chart of a run, each table's in the order in which they are read.
+pub(crate) fn draw(run: &Run, results: &Results) -> Vec<Chart> {
+    let pens = &Pens::new(results);
+    let histories = histories(&run.header.plan, &run.trials);
+    let mut charts = axes::of_workloads(results, pens);
+    for mut chart in results
+        .by_stream
+        .iter()
+        .flat_map(|alone| axes::of_workloads(alone, pens))
+    {
+        let has_it = |table: &TableResult| table.streams.contains(&chart.table);
+        chart.table = results.tables.iter().position(has_it).unwrap_or(0);
+        charts.push(chart);
+    }
+    for (place, table) in results.tables.iter().enumerate() {
+        let (cells, histories) = (
+            &results.cells[table.cells.clone()],
+            &histories[table.cells.clone()],
+        );
+        if !cells.iter().any(|cell| cell.status == Status::Ok) {
+            continue;
+        }
+        let marks = &events::marks(cells);
+        let subject = |(results, table)| Subject {
+            results,
+            table,
+            place,
+            marks,
+            pens,
+        };
+        let streams = results.streams_of(table).into_iter().enumerate();
+        let mut drawn = Vec::from_iter(streams.map(|(at, stream)| {
+            let column = streams::column(histories, at);
+            subject(stream).draw(&Vec::from_iter(column.iter().map(Alone::history)))
+        }));
+        drawn.push(subject((results, table)).draw(histories));
+        let (still, moving): (Vec<_>, Vec<_>) = drawn.into_iter().unzip();
+        // Events are best seen over time.
+        let order = if marks.is_empty() {
+            [still, moving]
+        } else {
+            [moving, still]
+        };
+        charts.extend(order.into_iter().flatten().flatten());
+    }
+    frame::make_names_unique(&mut charts);
+    charts
+}
+
+impl<'a> Subject<'a> {
+    /// The charts of its figures, and those over time.
+    fn draw(&self, histories: &[History]) -> (Vec<Chart>, Vec<Chart>) {
+        use Metric::{Capacity, CpuUsPerRequest, MemoryBytes, P99Us, Throughput};
+        let [bars, lines] =
+            [MOST_BARS, MOST_LINES].map(|most| select(self.results, self.table, most));
+        let leading = self.table.leading_metric;
+        let is_blend = self.results.workload(self.table).has_streams();
+        let others: &[Metric] = match leading {
+            Capacity | Throughput => &[CpuUsPerRequest, MemoryBytes],
+            CpuUsPerRequest => &[MemoryBytes],
+            _ => &[P99Us, Throughput, CpuUsPerRequest, MemoryBytes],
+        };
+        let along_axes = axes::of_servers(self);
+        // Where the bars leave settings out, the charts that have them all come first.
+        let (mut still, after) = match bars.note {
+            Some(_) => (along_axes, Vec::new()),
+            None => (Vec::new(), along_axes),
+        };
+        still.extend(bars::chart(self, &bars, leading, Kind::Leading));
+        still.extend(
+            others
+                .iter()
+                .flat_map(|&metric| bars::chart(self, &bars, metric, Kind::Detail)),
+        );
+        still.extend(tails::percentiles(self, &lines).filter(|_| !is_blend));
+        still.extend(tails::probes(self, &lines));
+        still.extend(after);
+        let mut moving = Vec::new();
+        if !self.marks.is_empty() && !is_blend {
+            moving.extend(events::charts(self, &lines));
+        }
+        // The rounds of a search are at different rates, and make no one course.
+        if leading != Capacity {
+            moving.extend(time::charts(self, &lines, histories));
+        }
+        (still, moving)
+    }
+
+    fn cells(&self) -> &'a [CellResult] {
+        &self.results.cells[self.table.cells.clone()]
+    }
+
+    /// A line for each selected cell. One that has no dots still has its place in the legend.
+    fn lines(&self, selection: &Selection, dots: impl Fn(usize) -> Vec<Dot>) -> Vec<Line> {
+        let line = |&at: &usize| {
+            let cell = &self.results.cells[at];
+            Line {
+                label: legend(cell),
+                pen: self.pens.of(&cell.server),
+                dots: dots(at),
+                is_level: false,
+            }
+        };
+        selection.places.iter().map(line).collect()
+    }
+
+    /// An empty chart of this table.
+    fn chart(&self, name: &str, title: &str, about: &str, kind: Kind) -> Chart {
+        Chart::new(self.place, kind, [&self.table.id, name], title, about)
+    }
+}
+
+/// What must be said in a chart that sets these cells' figures against each other.
+fn caveat(metric: Metric, cells: &[&CellResult]) -> Option<String> {
+    match metric {
+        Metric::P50Us | Metric::P99Us => distortion(cells.iter().copied()),
+        Metric::CpuUsPerRequest => {
+            let tables = group(cells.iter().map(|&cell| (&cell.table, cell)));
+            let note = "At different rates, so not like for like: cost falls as load rises.";
+            tables
+                .iter()
+                .any(|(_, cells)| !at_equal_rates(cells))
+                .then(|| note.into())
+        }
+        _ => None,
+    }
+}
+
+fn at_equal_rates(cells: &[&CellResult]) -> bool {
+    let rates = || {
+        cells
+            .iter()
+            .filter_map(|cell| Some(cell.metrics.get(&Metric::Throughput)?.value))
+    };
+    rates().fold(0.0, f64::max) <= rates().fold(f64::INFINITY, f64::min) * EQUAL_RATES
+}
+
+fn distortion<'a>(cells: impl IntoIterator<Item = &'a CellResult>) -> Option<String> {
+    let held_back = cells
+        .into_iter()
+        .filter(|cell| cell.limited_by.understates());
+    let servers = group(held_back.map(|cell| (cell.server.clone(), ())));
+    let names: Vec<_> = servers.into_iter().map(|(name, _)| name).collect();
+    let who = if names.len() > 3 {
+        format!("{} servers", names.len())
+    } else {
+        list(&names)
+    };
+    (!names.is_empty()).then(|| format!("The harness limited {who}, which distorts latency."))
+}
+
+/// A cell's label, with whatever makes its line less than it seems.
+fn legend(cell: &CellResult) -> String {
+    match fields::absence(cell)
+        .map(String::from)
+        .or(fields::flaw(cell))
+    {
+        Some(remark) => format!("{} ({remark})", cell.label()),
+        None => cell.label(),
+    }
+}
+
+/// The title of a chart of `metric`, and its file's name.
+fn names(metric: Metric) -> (&'static str, &'static str) {
+    match metric {
+        Metric::Capacity => ("Capacity", "capacity"),
+        Metric::Throughput => ("Throughput", "throughput"),
+        Metric::P50Us => ("Median latency", "p50"),
+        Metric::P99Us => ("p99 latency", "p99"),
+        Metric::CpuUsPerRequest => ("CPU per request", "cpu"),
+        Metric::MemoryBytes => ("Peak memory", "memory"),
+    }
+}

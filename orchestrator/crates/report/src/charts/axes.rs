@@ -1,0 +1,263 @@
+//! Figures along an axis of the matrix: a workload's across its tables, or the servers' within one.
+
+use std::collections::HashSet;
+
+use photofinish_judge::{CellResult, Metric, Results};
+use photofinish_model::plan::{Load, Params, label, param_text};
+use photofinish_model::show::exact;
+use serde_json::Value;
+
+use super::frame::{Chart, Kind};
+use super::lines::{Dot, Line, Plot};
+use super::scale::{Scale, Unit, exact_estimate};
+use super::selection::{MOST_LINES, MOST_SERVERS, select};
+use super::{Pens, Subject, caveat, names};
+use crate::fields::{absence, flaw};
+use crate::warnings::group;
+
+/// A line's label, and its cells with their values on the axis.
+type Series<'a> = (String, Vec<(Option<&'a Value>, &'a CellResult)>);
+
+/// The cells that lie along one axis.
+struct Sweep<'a> {
+    axis: &'a str,
+    /// Rates lie at their true distances. Other values are evenly spaced, so that each has a label.
+    is_rate: bool,
+    lines: Vec<Series<'a>>,
+    notes: Vec<String>,
+}
+
+pub(crate) fn of_workloads(results: &Results, pens: &Pens) -> Vec<Chart> {
+    let first = |place: usize| &results.cells[results.tables[place].cells.start];
+    let mut charts = Vec::new();
+    // The search for a headroom is no point on the axis of rates.
+    let kind = |at: usize| {
+        (
+            &first(at).workload,
+            results.workload(&results.tables[at]).is_headroom(),
+        )
+    };
+    for ((workload, _), places) in group((0..results.tables.len()).map(|at| (kind(at), at))) {
+        for axis in first(places[0]).workload_params.keys() {
+            let rest = |at: usize| label(workload, &without(&first(at).workload_params, axis));
+            for (of, places) in group(places.iter().map(|&at| (rest(at), at))) {
+                let chart = |name: &str, title: &str, about: &str| {
+                    Chart::new(places[0], Kind::Overview, [&of, name], title, about)
+                };
+                let leading = results.tables[places[0]].leading_metric;
+                charts.extend(across(results, &places, axis).charts(pens, leading, chart));
+            }
+        }
+    }
+    charts
+}
+
+/// A line for each server setting through these tables. The last table chooses among too many.
+fn across<'a>(results: &'a Results, places: &[usize], axis: &'a str) -> Sweep<'a> {
+    let last = &results.tables[places[places.len() - 1]];
+    let selection = select(results, last, MOST_LINES);
+    let unselected = last
+        .cells
+        .clone()
+        .filter(|at| !selection.places.contains(at));
+    let hidden: HashSet<_> = unselected.map(|at| results.cells[at].label()).collect();
+    let cells = places
+        .iter()
+        .flat_map(|&at| &results.cells[results.tables[at].cells.clone()]);
+    let cells = cells.map(|cell| (cell.label(), (cell.workload_params.get(axis), cell)));
+    let load = &results.plan.cells[last.cells.start].workload.load();
+    let note = selection
+        .note
+        .map(|note| format!("As in {}, {note}", last.id));
+    let lines = group(cells.filter(|(label, _)| !hidden.contains(label)));
+    Sweep {
+        is_rate: axis == "rate" && matches!(load, Load::Open { .. }),
+        ..Sweep::new(axis, lines, note)
+    }
+}
+
+/// Named choices get no chart here: the table's bars already set them side by side.
+pub(crate) fn of_servers(subject: &Subject) -> Vec<Chart> {
+    let cells = subject.cells();
+    let params = cells.iter().flat_map(|cell| &cell.server_params);
+    let mut charts = Vec::new();
+    for (axis, _) in group(params.filter(|(_, value)| value.is_number())) {
+        let mut lines = group(cells.iter().map(|cell| {
+            let (server, params) = (&cell.server, &cell.server_params);
+            (
+                label(server, &without(params, axis)),
+                (params.get(axis), cell),
+            )
+        }));
+        lines.sort_by_key(|(_, cells)| cells[0].0.is_none());
+        let sweep = Sweep::new(axis, lines, None);
+        charts.extend(sweep.charts(
+            subject.pens,
+            subject.table.leading_metric,
+            |name, title, about| subject.chart(name, title, about, Kind::Detail),
+        ));
+    }
+    charts
+}
+
+fn without(params: &Params, axis: &str) -> Params {
+    let mut params = params.clone();
+    params.remove(axis);
+    params
+}
+
+impl<'a> Sweep<'a> {
+    fn new(axis: &'a str, mut lines: Vec<Series<'a>>, note: Option<String>) -> Self {
+        let cut = (lines.len() > MOST_SERVERS)
+            .then(|| format!("The first {MOST_SERVERS} of {} lines.", lines.len()));
+        lines.truncate(MOST_SERVERS);
+        Self {
+            axis,
+            is_rate: false,
+            lines,
+            notes: note.into_iter().chain(cut).collect(),
+        }
+    }
+
+    fn charts(
+        &self,
+        pens: &Pens,
+        leading: Metric,
+        chart: impl Fn(&str, &str, &str) -> Chart,
+    ) -> Vec<Chart> {
+        use Metric::{CpuUsPerRequest, MemoryBytes, P50Us, P99Us, Throughput};
+        let values = self.values();
+        let metrics = match values.len() {
+            ..2 => vec![],
+            2 if !self.is_rate => vec![leading],
+            _ if leading == P50Us => vec![P50Us, P99Us, Throughput, CpuUsPerRequest, MemoryBytes],
+            _ if leading == Throughput => vec![Throughput, P99Us, CpuUsPerRequest, MemoryBytes],
+            _ => vec![leading],
+        };
+        let axis = if self.is_rate {
+            "offered rate"
+        } else {
+            self.axis
+        };
+        let draw = |metric| {
+            let (title, name) = names(metric);
+            let (title, name) = (
+                format!("{title} by {axis}"),
+                format!("{name}-by-{}", self.axis),
+            );
+            self.plot(pens, &values, metric)
+                .draw(|about| chart(&name, &title, about))
+        };
+        metrics.into_iter().filter_map(draw).collect()
+    }
+
+    /// Numbers in rising order, and named choices in the file's.
+    fn values(&self) -> Vec<&Value> {
+        let all = self
+            .lines
+            .iter()
+            .flat_map(|(_, cells)| cells)
+            .filter_map(|(value, _)| *value);
+        let distinct = group(all.map(|value| (param_text(value), value))).into_iter();
+        let mut values: Vec<_> = distinct.map(|(_, equal)| equal[0]).collect();
+        if values.iter().all(|value| value.is_number()) {
+            values.sort_by(|a, b| number(a).total_cmp(&number(b)));
+        }
+        values
+    }
+
+    fn plot(&self, pens: &Pens, values: &[&Value], metric: Metric) -> Plot {
+        let texts: Vec<_> = values
+            .iter()
+            .map(|value| {
+                value
+                    .as_u64()
+                    .map_or_else(|| param_text(value), |n| exact(n as f64))
+            })
+            .collect();
+        let numbers: Vec<_> = values.iter().map(|value| number(value)).collect();
+        let dot = |at: usize, cell: &CellResult| {
+            let estimate = cell.metrics.get(&metric);
+            let text = exact_estimate(cell, metric)
+                .unwrap_or_else(|| absence(cell).unwrap_or("not measured").into());
+            Dot {
+                x: if self.is_rate { numbers[at] } else { at as f64 },
+                y: estimate.map(|estimate| estimate.value),
+                interval: estimate.and_then(|estimate| estimate.bounds()),
+                is_bound: cell.at_least.contains(&metric),
+                is_flawed: cell.disqualified.is_some(),
+                at: format!("{} = {}", self.axis, texts[at]),
+                text: flaw(cell).map_or(text.clone(), |flaw| format!("{text}, {flaw}")),
+            }
+        };
+        let line = |(label, cells): &Series| {
+            let on = |at: usize| {
+                let (_, cell) = cells
+                    .iter()
+                    .find(|(value, _)| value.is_none_or(|value| value == values[at]))?;
+                Some(dot(at, cell))
+            };
+            let absent = absence(cells[0].1)
+                .filter(|_| cells.iter().all(|(_, cell)| absence(cell).is_some()));
+            Line {
+                label: absent.map_or(label.clone(), |word| format!("{label} ({word})")),
+                pen: pens.of(&cells[0].1.server),
+                dots: (0..values.len()).filter_map(on).collect(),
+                is_level: cells[0].0.is_none(),
+            }
+        };
+        let lines: Vec<_> = self.lines.iter().map(line).collect();
+
+        let dots = || lines.iter().flat_map(|line| &line.dots);
+        let mut notes = Vec::new();
+        for (applies, note) in [
+            (
+                dots().any(|dot| dot.interval.is_some()),
+                "Upright lines are 95% intervals.",
+            ),
+            (
+                lines.iter().any(|line| line.is_level),
+                "A level line, with a band for its interval, is a server without this axis.",
+            ),
+            (
+                dots().any(|dot| dot.y.is_none()),
+                "A missing point has no figure: see its table.",
+            ),
+        ] {
+            notes.extend(applies.then(|| note.into()));
+        }
+        let cells = self.lines.iter().flat_map(|(_, cells)| cells);
+        notes.extend(caveat(
+            metric,
+            &Vec::from_iter(cells.map(|(_, cell)| *cell)),
+        ));
+        notes.extend(self.notes.clone());
+        let is_numeric = values.iter().all(|value| value.is_number());
+        let is_even = numbers.windows(3).all(|n| n[1] - n[0] == n[2] - n[1]);
+        let (x, x_title) = match (self.is_rate, is_even) {
+            (true, _) => (
+                Scale::fitting(&numbers, Unit::PerSecond),
+                "offered rate (req/s)".into(),
+            ),
+            (false, true) => (Scale::ordinal(&texts), self.axis.into()),
+            (false, false) => (
+                Scale::ordinal(&texts),
+                format!("{} (steps not to scale)", self.axis),
+            ),
+        };
+        Plot {
+            x,
+            x_title,
+            unit: Unit::of(metric),
+            from_zero: false,
+            is_joined: is_numeric,
+            lines,
+            marks: Vec::new(),
+            notes,
+        }
+    }
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or(0.0)
+}

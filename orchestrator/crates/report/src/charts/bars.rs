@@ -1,0 +1,191 @@
+//! One metric of a table: a bar for each cell, with its interval and each round's reading.
+
+use maud::{Markup, html};
+use photofinish_judge::{CellResult, Metric, Verdict};
+
+use super::frame::{Chart, Kind, LEFT, RIGHT, TOP, clip, width};
+use super::scale::{Scale, Unit, exact_estimate};
+use super::{Selection, Subject, caveat, names};
+use crate::fields::{self, absence, flaw};
+use crate::standing::{Standing, finish};
+use crate::warnings::group;
+
+const ROW: f64 = 38.0;
+/// Leaves room for the last tick's label, and for an arrow.
+const END: f64 = RIGHT - 14.0;
+/// An interval may stretch the scale by this much. A wider one runs off it.
+const STRETCH: f64 = 1.3;
+/// Beyond this, the rounds' points lose their tooltips, which would make up most of the page.
+const MOST_TOOLTIPS: usize = 30;
+
+pub(crate) fn chart(
+    subject: &Subject,
+    selection: &Selection,
+    metric: Metric,
+    kind: Kind,
+) -> Option<Chart> {
+    let cells: Vec<_> = selection
+        .places
+        .iter()
+        .map(|&at| &subject.results.cells[at])
+        .collect();
+    let estimates = || cells.iter().filter_map(|cell| cell.metrics.get(&metric));
+    let most = cells
+        .iter()
+        .flat_map(|cell| readings(cell, metric))
+        .map(|(_, value)| value)
+        .reduce(f64::max)?;
+    let reach = estimates()
+        .filter_map(|estimate| estimate.high)
+        .fold(most, f64::max)
+        .min(most * STRETCH);
+    let unit = Unit::of(metric);
+    let scale = Scale::linear(reach, unit).up_to(reach.max(1e-3) * 1.02);
+    let bottom = TOP + ROW * cells.len() as f64;
+    let x = |value| scale.place(value, LEFT, END);
+    // The lines break where the labels are.
+    let grid: String = (0..cells.len())
+        .flat_map(|row| {
+            scale
+                .ticks
+                .iter()
+                .map(move |(tick, _)| (x(*tick), TOP + ROW * row as f64 + 16.0))
+        })
+        .map(|(x, y)| format!("M{x} {y}v20"))
+        .collect();
+    let standings = standings(subject, &cells, metric);
+    let plot = html! {
+        path.grid d=(grid) {}
+        path.axis d={ "M" (LEFT) " " (bottom) "H" (END) } {}
+        g.faint.middle {
+            @for (tick, label) in &scale.ticks {
+                text x=(x(*tick)) y=(bottom + 14.0) { (label) }
+            }
+        }
+        @for (row, cell) in cells.iter().enumerate() {
+            g transform={ "translate(0 " (TOP + ROW * row as f64) ")" } {
+                (bar(subject, cell, standings[row], metric, &scale))
+            }
+        }
+    };
+
+    let mut notes = Vec::new();
+    if kind == Kind::Leading {
+        let has_intervals = estimates().any(|estimate| estimate.bounds().is_some());
+        let key = if has_intervals {
+            "Dots are rounds, and lines 95% intervals."
+        } else {
+            "No intervals and no verdicts."
+        };
+        notes.push(key.into());
+    }
+    if cells.iter().any(|cell| cell.at_least.contains(&metric)) {
+        notes.push("A pale bar with an arrow is a lower bound.".into());
+    }
+    let against = standings
+        .iter()
+        .filter_map(|standing| Some((&standing.comparison()?.against, ())));
+    if group(against).len() > 1 {
+        notes.push("Other servers' ratios are to the baseline with the same settings.".into());
+    }
+    notes.extend(caveat(metric, &cells));
+    notes.extend(selection.note.clone());
+    let (title, name) = names(metric);
+    let about = [unit.name(), Some(fields::direction(metric))];
+    let about = about.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    Some(
+        subject
+            .chart(name, title, &about, kind)
+            .with(plot, bottom + 20.0, &notes),
+    )
+}
+
+/// Each cell's standing, but never against a cell that the chart leaves out.
+fn standings<'a>(
+    subject: &Subject<'a>,
+    cells: &[&CellResult],
+    metric: Metric,
+) -> Vec<Standing<'a>> {
+    let (results, table) = (subject.results, subject.table);
+    let is_whole = cells.len() == table.cells.len();
+    let mut finish = finish(results, table);
+    let is_shown = |id: &String| cells.iter().any(|cell| cell.id == *id);
+    finish.retain(|(_, standing)| standing.comparison().is_none_or(|c| is_shown(&c.against)));
+    let standing = |cell: &&CellResult| {
+        if is_whole && table.judged.contains(&metric) {
+            return Standing::of(results, table, cell, metric);
+        }
+        let entry = finish
+            .iter()
+            .find(|(best, _)| best.id == cell.id && metric == table.leading_metric);
+        entry.map_or(Standing::Uncompared, |(_, standing)| *standing)
+    };
+    cells.iter().map(standing).collect()
+}
+
+fn bar(
+    subject: &Subject,
+    cell: &CellResult,
+    standing: Standing,
+    metric: Metric,
+    scale: &Scale,
+) -> Markup {
+    let x = |value| scale.place(value, LEFT, END);
+    let figure = absence(cell).map_or_else(|| fields::with_spread(cell, metric), Into::into);
+    let remark = match flaw(cell) {
+        Some(flaw) => flaw,
+        None if absence(cell).is_none() => standing.text(),
+        None => String::new(),
+    };
+    let is_decided = matches!(standing.verdict(), Some(Verdict::Better | Verdict::Worse));
+    let room = RIGHT - LEFT - width(&figure) - width(&remark) - 16.0;
+    let mut tooltip = format!("{}: ", cell.label());
+    tooltip += &exact_estimate(cell, metric)
+        .or(cell.reason.clone())
+        .unwrap_or("not measured".into());
+    if let Some(comparison) = standing.comparison() {
+        tooltip += &format!(
+            "\n{}",
+            photofinish_judge::findings::sentence(subject.results, comparison)
+        );
+    }
+    let is_bound = cell.at_least.contains(&metric);
+    let is_solid = !is_bound && cell.disqualified.is_none();
+    let rounds: Vec<_> = readings(cell, metric).collect();
+    let highest = rounds.iter().map(|(_, value)| *value).fold(0.0, f64::max);
+    html! {
+        text x=(LEFT) y="12" { (clip(&cell.label(), room)) }
+        text.end x=(RIGHT) y="12" {
+            tspan.strong { (figure) }
+            @if !remark.is_empty() { tspan.faint[!is_decided] { " · " (remark) } }
+        }
+        @if let Some(estimate) = cell.metrics.get(&metric) {
+            g class=(subject.pens.of(&cell.server).class()) {
+                path.solid[is_solid].pale[!is_solid].d1[cell.disqualified.is_some()]
+                    d={ "M" (LEFT) " 19H" (x(estimate.value)) "v14H" (LEFT) "z" } {}
+                @if is_bound {
+                    @let reach = estimate.high.unwrap_or(0.0).max(highest);
+                    path.solid d={ "M" (x(reach)) " 21m5 0l8 5l-8 5z" } {}
+                }
+            }
+            @if let Some((low, high)) = estimate.bounds() {
+                // No cap closes an interval that goes on.
+                @let cap = if high > scale.high || is_bound { "" } else { "m0-5v10" };
+                path.thin d={ "M" (x(low)) " 21v10m0-5H" (x(high)) (cap) } {}
+            }
+        }
+        rect.hover x=(LEFT) width=(RIGHT - LEFT) height=(ROW - 1.0) { title { (tooltip) } }
+        @for (round, value) in &rounds {
+            circle.hollow cx=(x(*value)) cy="26" r="2.2" {
+                @if rounds.len() <= MOST_TOOLTIPS {
+                    title { "round " (round) ": " (Unit::of(metric).exact(*value)) }
+                }
+            }
+        }
+    }
+}
+
+fn readings(cell: &CellResult, metric: Metric) -> impl Iterator<Item = (u32, f64)> {
+    let rounds = cell.rounds.iter();
+    rounds.filter_map(move |round| Some((round.round, *round.readings.get(&metric)?)))
+}

@@ -1,0 +1,113 @@
+//! What became of a stream's requests around a workload's events, by the time they were due.
+
+use photofinish_judge::CellResult;
+use photofinish_judge::interval::mean;
+use photofinish_load::{Point, Trace};
+use photofinish_model::show;
+
+use super::frame::{Chart, Kind};
+use super::lines::{Dot, Mark, Plot};
+use super::scale::{Scale, Unit};
+use super::{Selection, Subject};
+
+const MOST_STEPS: usize = 100;
+
+/// When each event took place, on average over the cells.
+pub(crate) fn marks(cells: &[CellResult]) -> Vec<Mark> {
+    let mark = |at: usize| {
+        let events = || cells.iter().filter_map(|cell| cell.events.get(at));
+        Some(Mark {
+            name: events().next()?.event.clone(),
+            from: mean(events().map(|event| event.from_s))?,
+            to: mean(events().map(|event| event.until_s))?,
+        })
+    };
+    (0..).map_while(mark).collect()
+}
+
+pub(crate) fn charts(subject: &Subject, selection: &Selection) -> Vec<Chart> {
+    let window_s = subject
+        .results
+        .workload(subject.table)
+        .duration
+        .as_secs_f64();
+    let chart = |name, title, unit, note: &str, dot: &dyn Fn(&Point, f64) -> Dot| {
+        let dots = |at: usize| {
+            let cell = &subject.results.cells[at];
+            let each = |(from, to, point): (f64, f64, Point)| {
+                let [start, end] = [from, to].map(|seconds| Unit::Seconds.exact(seconds));
+                Dot {
+                    x: from.midpoint(to),
+                    at: format!("due from {start} to {end}"),
+                    ..dot(&point, (to - from) * cell.rounds.len() as f64)
+                }
+            };
+            steps(&cell.pooled.trace).map(each).collect()
+        };
+        let plot = Plot {
+            x: Scale::linear(window_s, Unit::Seconds).up_to(window_s),
+            x_title: "when the request was due".into(),
+            unit,
+            from_zero: unit != Unit::Micros,
+            is_joined: true,
+            lines: subject.lines(selection, dots),
+            marks: subject.marks.into(),
+            notes: [note.into()]
+                .into_iter()
+                .chain(selection.note.clone())
+                .collect(),
+        };
+        plot.draw(|about| subject.chart(name, title, about, Kind::Leading))
+    };
+    let latency = |point: &Point, _| {
+        let p99_us = point.quantile_us(0.99);
+        Dot {
+            y: p99_us,
+            text: p99_us.map_or("no good reply".into(), |us| show::micros(us, 2)),
+            ..Dot::default()
+        }
+    };
+    let errors = |point: &Point, seconds: f64| {
+        let (errors, all) = (point.errors as f64, (point.ok + point.errors).max(1) as f64);
+        Dot {
+            y: Some(errors / seconds),
+            text: show::percent(errors / all),
+            ..Dot::default()
+        }
+    };
+    let note = "Good replies of all rounds. A gap has none.";
+    let mut charts = vec![chart(
+        "p99-over-time",
+        "p99 latency over time",
+        Unit::Micros,
+        note,
+        &latency,
+    )];
+    if subject
+        .cells()
+        .iter()
+        .any(|cell| cell.requests.errors() > 0)
+    {
+        let note = "Timeouts and refusals included.";
+        charts.push(chart(
+            "errors-over-time",
+            "Errors over time",
+            Unit::PerSecond,
+            note,
+            &errors,
+        ));
+    }
+    charts.into_iter().flatten().collect()
+}
+
+/// Each with its start and end.
+fn steps(trace: &Trace) -> impl Iterator<Item = (f64, f64, Point)> {
+    let width = trace.points.len().div_ceil(MOST_STEPS).max(1);
+    let step = move |(at, points): (usize, &[Point])| {
+        let mut all = Point::default();
+        points.iter().for_each(|point| all.merge(point));
+        let [from, to] = [0, points.len()].map(|more| (at * width + more) as f64 * trace.step_s);
+        (from, to, all)
+    };
+    trace.points.chunks(width).enumerate().map(step)
+}

@@ -1,0 +1,285 @@
+//! A table's throughput, latency and threads through the window, averaged over the rounds.
+
+use photofinish_judge::history::History;
+use photofinish_judge::interval::mean;
+use photofinish_judge::{Metric, Results};
+use photofinish_load::{Point, Series};
+use photofinish_model::plan::{Layout, Study};
+use photofinish_model::record::{Measurement, Moment};
+use photofinish_model::show;
+
+use super::frame::{Chart, Kind};
+use super::lines::{Dot, Mark, Plot};
+use super::scale::{Scale, Unit};
+use super::{Selection, Subject, distortion};
+
+const MOST_STEPS: usize = 45;
+/// In a shorter window, its tenths are finer than its seconds.
+const SHORT_WINDOW_S: f64 = 10.0;
+/// A longer window is shown in minutes.
+const SECONDS_UP_TO: f64 = 180.0;
+
+/// How the time of a table's trials is cut up and shown.
+struct Clock {
+    window_s: f64,
+    step_s: u64,
+    /// How many times longer every time is shown than it was.
+    stretch: f64,
+    /// A unit, and the seconds in it.
+    time: (Unit, f64),
+    rate: (Unit, f64),
+}
+
+/// The study whose published figures are curves over time. These charts then take its units.
+pub(crate) fn study_over_time(results: &Results) -> Option<&Study> {
+    results
+        .plan
+        .study
+        .as_ref()
+        .filter(|study| study.layout == Layout::Users)
+}
+
+/// `histories` are those of the subject's table.
+pub(crate) fn charts(
+    subject: &Subject,
+    selection: &Selection,
+    histories: &[History],
+) -> Vec<Chart> {
+    let trials = |at: usize| {
+        Vec::from_iter(
+            histories[at - subject.table.cells.start]
+                .rounds()
+                .iter()
+                .filter_map(|round| round.measurement),
+        )
+    };
+    let cells = || {
+        selection
+            .places
+            .iter()
+            .map(|&at| &subject.results.cells[at])
+    };
+    let all: Vec<_> = selection.places.iter().flat_map(|&at| trials(at)).collect();
+    let clock = Clock::new(subject, &all);
+
+    let chart = |name, title, unit, mut notes: Vec<String>, dots: &dyn Fn(usize) -> Vec<Dot>| {
+        let lines = subject.lines(selection, dots);
+        let kind = match lines.iter().map(|line| line.dots.len()).max()? {
+            ..2 => return None,
+            2..5 => Kind::Sketch,
+            _ => Kind::Time,
+        };
+        if clock.stretch != 1.0 {
+            notes.push(format!(
+                "Run {} times faster, and converted back.",
+                clock.stretch
+            ));
+        }
+        notes.extend(selection.note.clone());
+        let end = clock.shown(clock.window_s);
+        let mark = |mark: &Mark| Mark {
+            name: mark.name.clone(),
+            from: clock.shown(mark.from),
+            to: clock.shown(mark.to),
+        };
+        let plot = Plot {
+            x: Scale::linear(end, clock.time.0).up_to(end),
+            x_title: "time into the window".into(),
+            unit,
+            from_zero: unit != Unit::Micros,
+            is_joined: true,
+            lines,
+            marks: subject.marks.iter().map(mark).collect(),
+            notes,
+        };
+        plot.draw(|about| subject.chart(name, title, about, kind))
+    };
+    let rate = |at: usize| {
+        let at_least = &subject.results.cells[at].at_least;
+        clock.throughput(&trials(at), at_least.contains(&Metric::Throughput))
+    };
+    let latency = |at| clock.latency(&trials(at));
+    let threads = |at| clock.sampled(&trials(at), Unit::Threads, |moment| moment.threads);
+    let memory = |at| clock.sampled(&trials(at), Unit::Bytes, |moment| moment.resident_bytes);
+    let mut of_latency = Vec::from_iter(distortion(cells()));
+    if cells().any(|cell| cell.requests.errors() > 0) {
+        of_latency.push("Good replies only: timeouts and other errors are left out.".into());
+    }
+    let of_threads = vec!["Every thread of the server's processes, not only its workers.".into()];
+    let has_events = !subject.marks.is_empty();
+    let mut charts = Vec::new();
+    if !subject.results.workload(subject.table).has_streams() {
+        charts.push(chart(
+            "throughput-over-time",
+            "Throughput over time",
+            clock.rate.0,
+            Vec::new(),
+            &rate,
+        ));
+        // A reply that an event held up shows better at the time when it was due.
+        if !has_events {
+            charts.push(chart(
+                "p50-over-time",
+                "Median latency over time",
+                Unit::Micros,
+                of_latency,
+                &latency,
+            ));
+        }
+    }
+    if has_events {
+        charts.push(chart(
+            "memory-over-time",
+            "Memory over time",
+            Unit::Bytes,
+            Vec::new(),
+            &memory,
+        ));
+    }
+    charts.push(chart(
+        "threads-over-time",
+        "Threads over time",
+        Unit::Threads,
+        of_threads,
+        &threads,
+    ));
+    charts.into_iter().flatten().collect()
+}
+
+impl Clock {
+    fn new(subject: &Subject, trials: &[&Measurement]) -> Self {
+        let window_s = trials
+            .iter()
+            .map(|trial| trial.load.elapsed_s)
+            .fold(0.0, f64::max);
+        let recorded = trials
+            .iter()
+            .map(|trial| trial.stats().series.step_s)
+            .fold(1, u64::max);
+        let points = (window_s / recorded as f64).ceil() as u64;
+        let study = study_over_time(subject.results);
+        let stretch = study.map_or(1.0, |study| {
+            study.time_scale_of(&subject.cells()[0].workload)
+        });
+        let is_long = window_s * stretch > SECONDS_UP_TO;
+        Self {
+            window_s,
+            step_s: points.div_ceil(MOST_STEPS as u64).max(1) * recorded,
+            stretch,
+            time: if is_long {
+                (Unit::Minutes, 60.0)
+            } else {
+                (Unit::Seconds, 1.0)
+            },
+            rate: study.map_or((Unit::PerSecond, 1.0), |_| (Unit::PerMinute, 60.0)),
+        }
+    }
+
+    fn throughput(&self, trials: &[&Measurement], is_bound: bool) -> Vec<Dot> {
+        let dot = |from: f64, to: f64, per_second: f64| {
+            let (unit, seconds) = self.rate;
+            let (rate, sign) = (
+                per_second * seconds / self.stretch,
+                if is_bound { "≥" } else { "" },
+            );
+            Dot {
+                is_bound,
+                ..self.during(from, to, Some(rate), format!("{sign}{}", unit.exact(rate)))
+            }
+        };
+        let tenths = trials
+            .iter()
+            .map(|trial| trial.stats().tenths.len())
+            .min()
+            .unwrap_or(0);
+        if self.window_s <= SHORT_WINDOW_S && tenths > 0 {
+            let edge = |at: usize| self.window_s * at as f64 / tenths as f64;
+            let tenth = |at: usize| {
+                let rate = |trial: &&Measurement| {
+                    trial.stats().tenths[at] * tenths as f64 / trial.load.elapsed_s
+                };
+                Some(dot(edge(at), edge(at + 1), mean(trials.iter().map(rate))?))
+            };
+            return (0..tenths).filter_map(tenth).collect();
+        }
+        let rate = |(from, to, point): (f64, f64, Point)| {
+            // With a fixed count, the rounds end at different times.
+            let spans = trials
+                .iter()
+                .map(|trial| (trial.load.elapsed_s.min(to) - from).max(0.0));
+            // A sliver at the end holds too few replies to give a rate.
+            (to - from >= self.step_s as f64 / 4.0)
+                .then(|| spans.sum::<f64>())
+                .filter(|seconds| *seconds > 0.0)
+                .map(|seconds| dot(from, to, point.ok as f64 / seconds))
+        };
+        self.steps(trials).filter_map(rate).collect()
+    }
+
+    fn latency(&self, trials: &[&Measurement]) -> Vec<Dot> {
+        let dot = |(from, to, point): (f64, f64, Point)| {
+            let [p50, p99] =
+                [0.5, 0.99].map(|quantile| Some(point.quantile_us(quantile)? * self.stretch));
+            // These histograms are coarse.
+            let show = |us| show::micros(us, 2);
+            let text = p50
+                .zip(p99)
+                .map(|(p50, p99)| format!("{} (p99 {})", show(p50), show(p99)));
+            self.during(from, to, p50, text.unwrap_or("no good reply".into()))
+        };
+        self.steps(trials).map(dot).collect()
+    }
+
+    fn sampled(&self, trials: &[&Measurement], unit: Unit, figure: fn(&Moment) -> u64) -> Vec<Dot> {
+        let all: Vec<_> = trials
+            .iter()
+            .filter_map(|trial| Some(&trial.verified()?.series))
+            .collect();
+        let samples = all.iter().map(|series| series.len()).max().unwrap_or(0);
+        let dot = |at: usize| {
+            let moments = || all.iter().filter_map(|series| series.get(at));
+            // Rounded, so that the servers' samples line up.
+            let seconds = (mean(moments().map(|moment| moment.at_s))? * 10.0).round() / 10.0;
+            let value = mean(moments().map(|moment| figure(moment) as f64))?;
+            Some(Dot {
+                x: self.shown(seconds),
+                y: Some(value),
+                at: self.time.0.exact(self.shown(seconds)),
+                text: unit.exact(value),
+                ..Dot::default()
+            })
+        };
+        let is_shown =
+            |at: &usize| at.is_multiple_of(samples.div_ceil(MOST_STEPS)) || at + 1 == samples;
+        (0..samples).filter(is_shown).filter_map(dot).collect()
+    }
+
+    /// The replies of all rounds that ended in each step, with its start and end.
+    fn steps(&self, trials: &[&Measurement]) -> impl Iterator<Item = (f64, f64, Point)> {
+        let mut pooled = Series {
+            step_s: self.step_s,
+            points: Vec::new(),
+        };
+        for trial in trials {
+            pooled.merge(&trial.stats().series);
+        }
+        let start = |at: usize| (at as f64 * self.step_s as f64).min(self.window_s);
+        let points = pooled.points.into_iter().enumerate();
+        points.map(move |(at, point)| (start(at), start(at + 1), point))
+    }
+
+    fn during(&self, from: f64, to: f64, y: Option<f64>, text: String) -> Dot {
+        let [start, end] = [from, to].map(|seconds| self.time.0.exact(self.shown(seconds)));
+        Dot {
+            x: self.shown(from.midpoint(to)),
+            y,
+            at: format!("{start} to {end}"),
+            text,
+            ..Dot::default()
+        }
+    }
+
+    fn shown(&self, seconds: f64) -> f64 {
+        seconds * self.stretch / self.time.1
+    }
+}

@@ -1,0 +1,233 @@
+//! `results.csv`: one row for each cell, and one for each of its streams and classes.
+
+use std::collections::BTreeSet;
+
+use photofinish_judge::{CellResult, Estimate, Metric, PartResult, Results, TableResult};
+use photofinish_model::plan::Params;
+use photofinish_model::units::printable;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::standing::Standing;
+
+/// What the run needs columns for. Each axis gets one.
+struct Shape<'a> {
+    workload: BTreeSet<&'a String>,
+    server: BTreeSet<&'a String>,
+    /// The other columns that only some runs have.
+    has_parts: bool,
+    has_pool_waits: bool,
+    has_relay: bool,
+    events: usize,
+}
+
+#[derive(Default)]
+struct Row {
+    columns: Vec<String>,
+    fields: Vec<String>,
+}
+
+pub fn csv(results: &Results) -> String {
+    let names = |params: fn(&CellResult) -> &Params| {
+        results
+            .cells
+            .iter()
+            .flat_map(|cell| params(cell).keys())
+            .collect()
+    };
+    let any = |has: fn(&CellResult) -> bool| results.cells.iter().any(has);
+    let shape = Shape {
+        workload: names(|cell| &cell.workload_params),
+        server: names(|cell| &cell.server_params),
+        has_parts: any(|cell| !cell.streams.is_empty() || !cell.classes.is_empty()),
+        has_pool_waits: any(|cell| cell.target.is_some() && cell.pool_wait_s.is_some()),
+        has_relay: any(|cell| cell.relay.is_some()),
+        events: results
+            .cells
+            .iter()
+            .map(|cell| cell.events.len())
+            .max()
+            .unwrap_or(0),
+    };
+    // Quoted text stays one field where a spreadsheet splits on `;` as well.
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::NonNumeric)
+        .from_writer(Vec::new());
+    let in_memory = "rows of one length are written to memory";
+    for table in &results.tables {
+        for place in table.cells.clone() {
+            let cell = &results.cells[place];
+            let parts = cell.streams.iter().chain(&cell.classes).map(Some);
+            for part in [None].into_iter().chain(parts) {
+                let row = row(results, table, place, part, &shape);
+                if place == 0 && part.is_none() {
+                    writer.write_record(&row.columns).expect(in_memory);
+                }
+                writer.write_record(&row.fields).expect(in_memory);
+            }
+        }
+    }
+    String::from_utf8_lossy(&writer.into_inner().expect(in_memory)).into()
+}
+
+fn row(
+    results: &Results,
+    table: &TableResult,
+    place: usize,
+    part: Option<&PartResult>,
+    shape: &Shape,
+) -> Row {
+    let cell = &results.cells[place];
+    let mut row = Row::default();
+    row.add("cell", &cell.id);
+    for (party, name, axes, params) in [
+        (
+            "workload",
+            &cell.workload,
+            &shape.workload,
+            &cell.workload_params,
+        ),
+        ("server", &cell.server, &shape.server, &cell.server_params),
+    ] {
+        row.add(party, name);
+        for axis in axes {
+            row.add(&format!("{party}.{axis}"), params.get(*axis));
+        }
+    }
+    if shape.has_parts {
+        row.add("stream", part.and_then(|part| part.stream.as_ref()));
+        row.add("class", part.and_then(|part| part.class.as_ref()));
+    }
+    row.add("status", cell.status);
+    row.add("reason", &cell.reason);
+    row.add("rounds", cell.rounds.len());
+    let (metrics, at_least, requests) = match part {
+        Some(part) => (&part.metrics, &part.at_least, &part.requests),
+        None => (&cell.metrics, &cell.at_least, &cell.requests),
+    };
+    for metric in Metric::ALL {
+        let (name, estimate) = (field(metric), metrics.get(&metric));
+        row.estimate(&name, estimate);
+        row.add(
+            &format!("{name}_at_least"),
+            estimate.map(|_| at_least.contains(&metric)),
+        );
+    }
+    // The row's stream, if it is one, and the table that judges the row. A class has none.
+    let stream = part.and_then(|part| cell.streams.iter().position(|s| std::ptr::eq(s, part)));
+    let race = match part {
+        Some(_) => stream.map(|stream| results.races_of(table)[stream]),
+        None => Some((results, table)),
+    };
+    let at = place - table.cells.start;
+    let judged = race.map(|(results, table)| &results.cells[table.cells.start + at]);
+    let comparison = race.zip(judged).and_then(|((results, table), cell)| {
+        Standing::of(results, table, cell, table.leading_metric).comparison()
+    });
+    let against = comparison.zip(race).map(|(comparison, (_, race))| {
+        &results.cells[table.cells.start + comparison.places.1 - race.cells.start].id
+    });
+    row.add(
+        "leading_metric",
+        race.map(|(_, table)| table.leading_metric),
+    );
+    row.add("against", against);
+    row.estimate("ratio", comparison.map(|c| &c.ratio));
+    row.add("ratio_may_be_higher", comparison.map(|c| c.may_be.higher));
+    row.add("ratio_may_be_lower", comparison.map(|c| c.may_be.lower));
+    row.add("verdict", comparison.map(|c| c.verdict));
+    row.add("doubt", comparison.and_then(|c| c.doubt));
+    row.add("requests", requests.total);
+    row.add("errors", requests.errors());
+    row.add("disqualified", judged.and_then(|cell| cell.disqualified));
+    let whole = part.is_none().then_some(cell);
+    row.add(
+        "threads",
+        whole.and_then(|cell| Some(cell.resources.as_ref()?.threads)),
+    );
+    let limited = judged.filter(|cell| cell.limited_by_evidence.is_some());
+    row.add("limited_by", limited.map(|cell| cell.limited_by));
+    let warnings = whole.iter().flat_map(|cell| &cell.warnings);
+    row.add(
+        "warnings",
+        Vec::from_iter(warnings.map(|w| w.code.as_str())).join(" "),
+    );
+    if !results.decisions.is_empty() {
+        row.target(results, whole);
+    }
+    if shape.has_pool_waits {
+        row.add("pool_wait_s", whole.and_then(|cell| cell.pool_wait_s));
+    }
+    if shape.has_relay {
+        let relay = whole.and_then(|cell| cell.relay);
+        row.add("relay_excess_s", relay.map(|relay| relay.excess_s));
+        row.add("relay_cores", relay.map(|relay| relay.cores));
+    }
+    let stream = stream.or(whole.filter(|cell| cell.streams.is_empty()).map(|_| 0));
+    for at in 0..shape.events {
+        row.event(at, judged.map(|_| cell), stream);
+    }
+    row
+}
+
+impl Row {
+    fn target(&mut self, results: &Results, cell: Option<&CellResult>) {
+        let target = cell.and_then(|cell| cell.target.as_ref());
+        let mut choices = results.decisions.iter().flat_map(|each| &each.choices);
+        let is_best = |(cell, _): (&CellResult, _)| choices.any(|choice| choice.cell == cell.id);
+        self.add("target", target.map(|target| target.outcome));
+        self.add("target_reason", target.and_then(|target| target.reason));
+        self.add("best_setting", cell.zip(target).map(is_best));
+        self.add("cores", target.and_then(|target| Some(target.cores?.value)));
+        let headroom = target.and_then(|target| target.headroom.as_ref());
+        self.add("headroom", headroom.map(|headroom| headroom.factor));
+        self.add(
+            "headroom_at_least",
+            headroom.map(|headroom| headroom.at_least),
+        );
+    }
+
+    fn event(&mut self, at: usize, cell: Option<&CellResult>, stream: Option<usize>) {
+        let event = cell.and_then(|cell| cell.events.get(at));
+        let recovery = event.zip(stream).map(|(event, at)| &event.streams[at]);
+        let time = recovery.and_then(|recovery| recovery.recovery_s);
+        let column = |name: &str| format!("event{}{name}", at + 1);
+        self.add(&column(""), event.map(|event| &event.event));
+        self.add(
+            &column("_peak_memory_bytes"),
+            event.and_then(|event| event.peak_memory_bytes),
+        );
+        self.add(
+            &column("_outcome"),
+            recovery.map(|recovery| recovery.outcome),
+        );
+        self.add(&column("_errors"), recovery.map(|recovery| recovery.errors));
+        self.add(&column("_recovery_s"), time.map(|time| time.median));
+        self.add(&column("_recovery_s_least"), time.map(|time| time.least));
+        self.add(&column("_recovery_s_most"), time.map(|time| time.most));
+    }
+
+    fn add(&mut self, column: &str, value: impl Serialize) {
+        self.columns.push(field(column));
+        self.fields.push(field(value));
+    }
+
+    fn estimate(&mut self, name: &str, estimate: Option<&Estimate>) {
+        self.add(name, estimate.map(|e| e.value));
+        self.add(&format!("{name}_low"), estimate.and_then(|e| e.low));
+        self.add(&format!("{name}_high"), estimate.and_then(|e| e.high));
+    }
+}
+
+/// A value as `results.json` spells it. An apostrophe keeps text from being run as a formula.
+fn field(value: impl Serialize) -> String {
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::Null => String::new(),
+        Value::String(text) => {
+            let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+            let guard = if is_formula { "'" } else { "" };
+            guard.to_string() + &printable(&text).replace(['\n', '\t'], " ")
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,50 @@
+//! Response time against offered rate: a row for each rate and a column for each server.
+
+use photofinish_judge::Metric;
+use photofinish_model::plan::label;
+use photofinish_model::show::exact;
+
+use super::{Listing, NONE, Sheet};
+use crate::grid::curve_lines;
+
+pub(crate) fn tables(sheet: &Sheet) -> Vec<Listing> {
+    let cells = &sheet.results.cells;
+    let mut tables = Vec::new();
+    for curve in &sheet.results.curves {
+        let lines = curve_lines(sheet.results, curve).into_iter();
+        let servers: Vec<_> = lines.map(|(label, _)| label).collect();
+        for metric in [Metric::P50Us, Metric::P99Us] {
+            let name = label(&curve.workload, &curve.workload_params);
+            let mut table = Listing::new(
+                format!("{name}: {} at each offered rate", metric.name()),
+                &["req/s"],
+            );
+            table.columns.extend(servers.clone());
+            for point in &curve.points {
+                let figure = |server: &String| {
+                    let cell = cells[point.cells.clone()]
+                        .iter()
+                        .find(|cell| cell.label() == *server);
+                    cell.map_or(NONE.into(), |cell| {
+                        let missed = cell
+                            .warnings
+                            .iter()
+                            .any(|warning| warning.code == "rate-missed");
+                        sheet.with_spread(cell, metric, 1.0) + if missed { " *" } else { "" }
+                    })
+                };
+                table.add(exact(point.rate), servers.iter().map(figure));
+            }
+            if table
+                .rows
+                .iter()
+                .flatten()
+                .any(|figure| figure.ends_with('*'))
+            {
+                table.notes.push("* The rate was not kept in some round, so latency grows with the length of the trial.".into());
+            }
+            tables.push(table);
+        }
+    }
+    tables
+}

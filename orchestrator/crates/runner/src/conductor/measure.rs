@@ -1,0 +1,176 @@
+//! The window of a trial: every host starts together, and what each made and saw is joined.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use photofinish_load::Part;
+use photofinish_model::plan::{Action, Event, Load, NextTrial, Role};
+use photofinish_model::record::{Happened, HostUse, Measurement};
+
+use super::clock::{self, Clock};
+use super::crew::all;
+use super::{Conductor, merge};
+use crate::protocol::{HostOrder, LoadOrder, Made, Sampled, ServicesOrder, Share, Started, Time};
+use crate::trial::Setback;
+
+pub(crate) struct Measured {
+    pub taken: Measurement,
+    /// How long each stream went on after its last ok reply, roughly.
+    pub silent_for: Vec<Duration>,
+}
+
+impl Conductor<'_> {
+    pub(super) async fn measure(
+        &self,
+        next: NextTrial,
+        watched: bool,
+        started: &Started,
+    ) -> Result<Measured, Setback> {
+        let (crew, cell) = (self.crew, &self.plan.cells[next.cell]);
+        let loaders = Vec::from_iter(crew.with(Role::Load));
+        let connecting = self.connect(next, started, &loaders);
+        self.during("under load", connecting).await?;
+
+        let (clocks, begins) = clock::agree(crew, cell.workload.load().connections()).await?;
+        let opens = Time(begins.0 + cell.warmup().as_secs_f64());
+        let run = |&host: &usize| {
+            let begins = clocks[host].theirs(begins);
+            crew.load::<()>(host, LoadOrder::Run { begins, watched })
+        };
+        let running = all(loaders.iter().map(run).collect());
+        let sampling = crew.everyone::<Duration, _>(|host| HostOrder::Sample {
+            aim: started.aim.clone(),
+            opens: clocks[host].theirs(opens),
+        });
+        let is_rate = |event: &Event| matches!(event.action, Action::Rate { .. });
+        let disturbing = (!cell.workload.events.iter().all(is_rate)).then(|| {
+            crew.services::<Vec<(usize, Happened)>>(ServicesOrder::Disturb {
+                cell: next.cell,
+                opens: clocks[crew.first(Role::Services)].theirs(opens),
+            })
+        });
+        let late = sampling.await;
+        let ran = self.during("under load", running).await;
+
+        let collecting = crew.everyone::<Sampled, _>(|_| HostOrder::Collect);
+        let gather = |&host: &usize| crew.load::<Made>(host, LoadOrder::Gather);
+        let parts = all(loaders.iter().map(gather).collect()).await;
+        let sampled = collecting.await;
+        // After a setback the events are not waited for: taking the services back ends them.
+        ran?;
+        let disturbed = match disturbing {
+            Some(disturbing) => disturbing.await,
+            None => Ok(Vec::new()),
+        };
+        let (parts, mut sampled) = (parts?, sampled?);
+
+        let silent_for = (0..cell.workload.streams.len()).map(|stream| {
+            let silences = parts.iter().map(|part| &part.streams[stream]);
+            let silences = silences.filter(|(outcome, _)| outcome.connections.asked > 0);
+            silences
+                .map(|(_, silence)| *silence)
+                .min()
+                .unwrap_or_default()
+        });
+        let (load, streams) = merge::load(&parts);
+        if matches!(cell.workload.load(), Load::Count { .. }) {
+            sampled
+                .iter_mut()
+                .for_each(|host| host.cut_to(load.elapsed_s));
+        }
+        let own = &mut sampled[crew.first(Role::Server)];
+        let (resources, pool) = (own.resources.take(), own.pool.take());
+        let taken = Measurement {
+            load,
+            streams: if streams.len() > 1 {
+                streams
+            } else {
+                Vec::new()
+            },
+            listener: started.listener,
+            start_s: started.after.as_secs_f64(),
+            stop_s: 0.0,
+            workers: started.workers,
+            governor_held: !sampled.iter().any(|host| host.governor_changed),
+            turbo_changed: sampled.iter().any(|host| host.turbo_changed),
+            different_reply: self.differences.get(&next.cell).cloned(),
+            resources,
+            pool,
+            audit: None,
+            other_audit: None,
+            server_cpus: started.cpus.clone(),
+            events: happened(&cell.workload.events, disturbed?),
+            relay: None,
+            hosts: self.uses(sampled, &parts, &clocks, &late?),
+        };
+        Ok(Measured {
+            taken,
+            silent_for: silent_for.collect(),
+        })
+    }
+
+    /// One host after another, since a burst of connects can strand some in tiny_http.
+    async fn connect(
+        &self,
+        next: NextTrial,
+        started: &Started,
+        loaders: &[usize],
+    ) -> Result<(), Setback> {
+        for (index, &host) in (0..).zip(loaders) {
+            let count = loaders.len() as u32;
+            let share = Share {
+                part: Part { index, count },
+                rate: next.rate,
+                seed: next.seed,
+                crowded: self.crowded[host],
+            };
+            let aim = started.aim.clone();
+            let () = self
+                .crew
+                .load(host, LoadOrder::Connect { aim, share })
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// `parts` has an entry for each load host, and the other lists one for each host.
+    fn uses(
+        &self,
+        sampled: Vec<Sampled>,
+        parts: &[Made],
+        clocks: &[Clock],
+        late: &[Duration],
+    ) -> BTreeMap<String, HostUse> {
+        let mut parts = parts.iter();
+        let hosts = self.plan.hosts.iter().zip(sampled).enumerate();
+        let uses = hosts.map(|(index, (host, sampled))| {
+            let made = host
+                .roles
+                .contains(&Role::Load)
+                .then(|| parts.next())
+                .flatten();
+            let late = late[index].max(made.map_or(Duration::ZERO, |made| made.late));
+            let used = HostUse {
+                resources: sampled.resources,
+                load: made.map(merge::part),
+                link: sampled.link,
+                start_error_s: clocks[index].error_s() + late.as_secs_f64(),
+            };
+            (host.name.clone(), used)
+        });
+        uses.collect()
+    }
+}
+
+/// A rate changes on the load's own schedule, and the services say when the rest took place.
+fn happened(events: &[Event], disturbed: Vec<(usize, Happened)>) -> Vec<Happened> {
+    let planned = events.iter().map(|event| Happened {
+        from_s: event.at.as_secs_f64(),
+        until_s: (event.at + event.lasts.unwrap_or_default()).as_secs_f64(),
+    });
+    let mut all = Vec::from_iter(planned);
+    for (index, happened) in disturbed {
+        all[index] = happened;
+    }
+    all
+}

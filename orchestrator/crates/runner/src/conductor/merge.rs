@@ -1,0 +1,89 @@
+//! Joins what the hosts and the streams made into one measurement. Histograms are added.
+
+use photofinish_load::Outcome;
+use photofinish_model::record::LoadPart;
+
+use crate::protocol::Made;
+
+/// The whole load, and each stream's outcome over all hosts.
+pub(crate) fn load(parts: &[Made]) -> (Outcome, Vec<Outcome>) {
+    let mut streams = Vec::<Outcome>::new();
+    for part in parts {
+        streams.resize_with(part.streams.len(), Outcome::default);
+        for (stream, (outcome, _)) in streams.iter_mut().zip(&part.streams) {
+            stream.merge(outcome);
+        }
+    }
+    let (mut whole, mut classes) = (Outcome::default(), Vec::new());
+    for stream in &mut streams {
+        classes.append(&mut stream.classes);
+        whole.merge(stream);
+    }
+    whole.classes = classes;
+    whole.offered_rate = streams.iter().map(|stream| stream.offered_rate).sum();
+    whole.busy = parts.iter().map(|part| part.busy).fold(0.0, f64::max);
+    (whole, streams)
+}
+
+pub(crate) fn part(made: &Made) -> LoadPart {
+    let mut part = LoadPart {
+        busy: made.busy,
+        ..LoadPart::default()
+    };
+    for (outcome, _) in &made.streams {
+        part.connections += outcome.connections.asked;
+        for class in &outcome.classes {
+            part.requests.merge(&class.requests);
+            part.unrecorded += class.unrecorded;
+        }
+    }
+    part
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use photofinish_load::Stats;
+
+    use super::*;
+
+    fn made(busy: f64, streams: &[(Option<f64>, &[u64])]) -> Made {
+        let class = |&ok: &u64| {
+            let mut stats = Stats::default();
+            stats.requests.ok = ok;
+            stats
+        };
+        let outcome = |&(offered_rate, classes): &(_, &[u64])| Outcome {
+            offered_rate,
+            classes: classes.iter().map(class).collect(),
+            ..Outcome::default()
+        };
+        Made {
+            streams: Vec::from_iter(streams.iter().map(|one| (outcome(one), Duration::ZERO))),
+            busy,
+            late: Duration::ZERO,
+        }
+    }
+
+    #[test]
+    fn hosts_add_up_and_streams_stay_apart() {
+        let (whole, streams) = load(&[
+            made(0.2, &[(Some(5.0), &[1, 2]), (Some(1.0), &[4])]),
+            made(0.7, &[(Some(5.0), &[10, 20]), (Some(2.0), &[40])]),
+        ]);
+        let ok = Vec::from_iter(whole.classes.iter().map(|class| class.requests.ok));
+        assert_eq!(
+            (ok, whole.offered_rate, whole.busy),
+            (vec![11, 22, 44], Some(13.0), 0.7)
+        );
+        let rates = Vec::from_iter(streams.iter().map(|stream| stream.offered_rate));
+        assert_eq!(rates, [Some(10.0), Some(3.0)]);
+    }
+
+    #[test]
+    fn one_closed_stream_leaves_the_whole_without_an_offered_rate() {
+        let (whole, _) = load(&[made(0.0, &[(Some(5.0), &[1]), (None, &[1])])]);
+        assert_eq!(whole.offered_rate, None);
+    }
+}

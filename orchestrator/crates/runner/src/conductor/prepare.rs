@@ -1,0 +1,213 @@
+//! Makes the hosts ready: checks them all, then starts the services, builds, pins and rehearses.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, anyhow};
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use photofinish_load::Engine;
+use photofinish_model::plan::{Body, Database, Host, Plan, Program, Reach, Role};
+use photofinish_model::record;
+use photofinish_model::units::show_cpus;
+
+use super::{Conductor, Crew, network};
+use crate::host;
+use crate::protocol::{Environment, HostOrder, Opened, Opening, Order, ServerOrder, ServicesOrder};
+use crate::trial::Setback;
+
+pub enum Unready {
+    /// The matrix asks for something that a host cannot give.
+    Refused(anyhow::Error),
+    /// The network is not as the matrix says, or not yet.
+    Unreachable(anyhow::Error),
+}
+
+impl<'a> Conductor<'a> {
+    pub async fn prepare(crew: &'a Crew, plan: &'a Plan, engine: Engine) -> Result<Self, Unready> {
+        let opened = open(crew, plan, engine).await.map_err(Unready::Refused)?;
+        network::check(crew, plan)
+            .await
+            .map_err(Unready::Unreachable)?;
+        let mut conductor = Self {
+            crew,
+            plan,
+            hosts: BTreeMap::new(),
+            crowded: crowded(crew, &opened),
+            setbacks: opened.iter().flat_map(|host| host.unfit.clone()).collect(),
+            differences: HashMap::new(),
+        };
+        let keeper = crew.first(Role::Services);
+        let refused = |setback| Unready::Refused(anyhow!(refusal(crew, keeper, setback)));
+        let services = crew.services(ServicesOrder::Start).await.map_err(refused)?;
+        conductor.build().await;
+
+        let peers = Vec::from_iter(opened.iter().filter_map(|host| host.address));
+        let tune = |_| HostOrder::Tune {
+            peers: peers.clone(),
+        };
+        let mut hosts: Vec<record::HostState> = crew.everyone(tune).await.map_err(refused)?;
+        hosts[keeper].services = services;
+        for (index, host) in hosts.iter_mut().enumerate() {
+            let first = (0..index).find(|&other| opened[other].is_beside(&opened[index]));
+            host.same_machine_as = first.map(|first| crew.hosts[first].name.clone());
+        }
+        let mut here = record::Cpus::default();
+        for (host, tuned) in crew.hosts.iter().zip(hosts) {
+            if host.reach == Reach::Local {
+                here.server.extend(&tuned.cpus.server);
+                here.load.extend(&tuned.cpus.load);
+                here.services.extend(&tuned.cpus.services);
+            }
+            conductor.hosts.insert(host.name.clone(), tuned);
+        }
+        host::step_aside(&here);
+        conductor.rehearse().await;
+        Ok(conductor)
+    }
+
+    /// Checks each server's `requires` and runs its `build`, once.
+    async fn build(&mut self) {
+        let (crew, cells) = (self.crew, &self.plan.cells);
+        let mut done = HashMap::new();
+        for (index, cell) in cells.iter().enumerate() {
+            let server = &cell.server;
+            let Program::Command {
+                build,
+                cwd,
+                requires,
+                ..
+            } = &server.program
+            else {
+                continue;
+            };
+            let preparing = async {
+                let () = crew.server(ServerOrder::Require { cell: index }).await?;
+                if build.is_none() {
+                    return Ok(());
+                }
+                // A service that only some of its cells need must not hold back the others.
+                let mut pools = cell.pools.clone();
+                let own = cells.iter().filter(|cell| cell.server.name == server.name);
+                own.for_each(|cell| pools.retain(|service, _| cell.pools.contains_key(service)));
+                let lent: Environment = crew.services(ServicesOrder::Environment(pools)).await?;
+                crew.server(ServerOrder::Build { cell: index, lent }).await
+            };
+            let check = requires.as_ref().map(|requires| &requires.check);
+            let result = match done.entry((&server.name, check, build, cwd)) {
+                Entry::Occupied(built) => built.into_mut(),
+                Entry::Vacant(unbuilt) => unbuilt.insert(preparing.await),
+            };
+            if let Err(setback) = result {
+                self.setbacks.insert(index, setback.clone());
+            }
+        }
+    }
+}
+
+fn refusal(crew: &Crew, host: usize, Setback { reason, .. }: Setback) -> String {
+    if crew.is_named {
+        format!("host `{}`: {reason}", crew.hosts[host].name)
+    } else {
+        reason
+    }
+}
+
+/// The error has every host's refusal.
+async fn open(crew: &Crew, plan: &Plan, engine: Engine) -> Result<Vec<Opened>> {
+    let mut calls = Vec::new();
+    for (index, host) in crew.hosts.iter().enumerate() {
+        let opening = Box::new(opening(plan, host, engine)?);
+        calls.push(crew.call(index, Order::Open(opening)));
+    }
+    let (mut opened, mut refusals) = (Vec::new(), Vec::new());
+    for (index, call) in calls.into_iter().enumerate() {
+        match call.await {
+            Ok(host) => opened.push(host),
+            Err(setback) => refusals.push(refusal(crew, index, setback)),
+        }
+    }
+    anyhow::ensure!(refusals.is_empty(), "{}", refusals.join("\n"));
+    Ok(opened)
+}
+
+/// A host gets only the files that it needs, and one that just makes load gets none of the secrets
+/// of the servers or the services.
+fn opening(plan: &Plan, host: &Host, engine: Engine) -> Result<Opening> {
+    let has = |role| host.roles.contains(&role);
+    let mut plan = plan.clone();
+    for other in &mut plan.hosts {
+        other.reach = Reach::Local;
+    }
+    if !has(Role::Services) {
+        plan.database = Database::default();
+        plan.services.clear();
+        plan.items.clear();
+    }
+    if !has(Role::Services) && !has(Role::Server) {
+        for server in plan.cells.iter_mut().map(|cell| &mut cell.server) {
+            server.env.clear();
+            if let Program::Command {
+                command,
+                build,
+                requires,
+                ..
+            } = &mut server.program
+            {
+                (*command, *build, *requires) = Default::default();
+            }
+        }
+    }
+    let scripts = [plan.database.setup.clone(), plan.database.reset.clone()];
+    let mut files = BTreeMap::new();
+    for file in plan.files_mut() {
+        let is_needed = has(Role::Load) || scripts.contains(&Some(Body::File(file.clone())));
+        if is_needed && host.reach != Reach::Local && !files.contains_key(&file.sha256) {
+            files.insert(file.sha256.clone(), BASE64_STANDARD.encode(file.read()?));
+        }
+    }
+    Ok(Opening {
+        plan,
+        host: host.clone(),
+        engine,
+        files,
+    })
+}
+
+/// Which hosts run on another's CPUs, as containers on one machine may. The user is told.
+fn crowded(crew: &Crew, opened: &[Opened]) -> Vec<bool> {
+    let cpus = |host: &Opened| {
+        let record::Cpus {
+            server,
+            load,
+            services,
+        } = &host.cpus;
+        [&server[..], load, services].concat()
+    };
+    let shared = |one: usize| {
+        let mut own = cpus(&opened[one]);
+        let is_neighbour = |&other: &usize| other != one && opened[other].is_beside(&opened[one]);
+        let neighbours = (0..opened.len()).filter(is_neighbour);
+        let theirs = Vec::from_iter(neighbours.flat_map(|other| cpus(&opened[other])));
+        own.retain(|cpu| theirs.contains(cpu));
+        own.sort_unstable();
+        own.dedup();
+        own
+    };
+    let shared = Vec::from_iter((0..opened.len()).map(shared));
+    let hosts = crew
+        .hosts
+        .iter()
+        .zip(&shared)
+        .filter(|(_, cpus)| !cpus.is_empty());
+    let hosts =
+        Vec::from_iter(hosts.map(|(host, cpus)| format!("`{}` ({})", host.name, show_cpus(cpus))));
+    if !hosts.is_empty() {
+        crew.note(format!(
+            "warning: these hosts are on one machine with another, and share those CPUs with it: {}. \
+            Give each its own with `server_cpus`, `load_cpus` and `service_cpus`",
+            hosts.join(", ")
+        ));
+    }
+    shared.iter().map(|cpus| !cpus.is_empty()).collect()
+}

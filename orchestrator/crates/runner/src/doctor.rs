@@ -1,0 +1,69 @@
+//! Is this machine fit to measure on? The checks read its settings and change none.
+
+mod cpu;
+mod limits;
+
+use std::path::Path;
+
+use anyhow::Result;
+use photofinish_contract::Service;
+
+use super::{host, services};
+
+pub struct Check {
+    pub name: &'static str,
+    pub found: String,
+    /// What to do, where something is amiss.
+    pub remedy: Option<String>,
+}
+
+impl Check {
+    pub fn new(name: &'static str, found: impl Into<String>) -> Self {
+        Self {
+            name,
+            found: found.into(),
+            remedy: None,
+        }
+    }
+
+    pub fn remedy(self, remedy: impl Into<String>) -> Self {
+        self.remedy_if(true, remedy)
+    }
+
+    pub fn remedy_if(self, amiss: bool, remedy: impl Into<String>) -> Self {
+        Self {
+            remedy: amiss.then(|| remedy.into()),
+            ..self
+        }
+    }
+}
+
+/// The checks that need no load.
+pub async fn settings() -> Result<Vec<Check>> {
+    let cores = host::cores(&photofinish_load::allowed_cpus()?);
+    let machine = host::machine(&cores);
+    let mut checks = vec![
+        cpu::count(&machine),
+        cpu::governor(),
+        cpu::turbo(),
+        cpu::smt(&machine),
+        cpu::virtualisation(&machine),
+        limits::quota(machine.cpus),
+        limits::swap(),
+        limits::descriptors(),
+        limits::ports(),
+    ];
+    for service in [Service::Postgres, Service::Memcached] {
+        let name = services::title(service);
+        checks.push(match services::whereabouts(service).await {
+            Ok(place) => Check::new(name, place),
+            Err(remedy) => Check::new(name, "not installed, and no working Docker").remedy(remedy),
+        });
+    }
+    Ok(checks)
+}
+
+/// The value in one of the kernel's files.
+pub fn read(path: impl AsRef<Path>) -> Option<String> {
+    Some(std::fs::read_to_string(path).ok()?.trim().into())
+}

@@ -1,0 +1,57 @@
+//! Shows that one host reaches another at its address. A beacon sends eight bytes and reads none.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use photofinish_model::units::show_duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::protocol::Beacon;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Light {
+    pub beacon: Beacon,
+    task: JoinSet<()>,
+}
+
+impl Light {
+    pub(crate) async fn new(address: SocketAddr) -> Result<Self> {
+        let listener = match TcpListener::bind(address).await {
+            // What holds a server's fixed port is for that server's trial to report.
+            Err(_) => TcpListener::bind((address.ip(), 0)).await,
+            bound => bound,
+        };
+        let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+        let beacon = Beacon {
+            address: listener.local_addr()?,
+            sign: rand::random(),
+        };
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            // The visitors close first, or the port would be held in TIME_WAIT against a server.
+            let mut visitors = Vec::new();
+            while let Ok((mut stream, _)) = listener.accept().await {
+                let _ = stream.write_u64(beacon.sign).await;
+                visitors.push(stream);
+            }
+        });
+        Ok(Self { beacon, task })
+    }
+
+    pub(crate) async fn douse(mut self) {
+        self.task.shutdown().await;
+    }
+}
+
+pub(crate) async fn sight(Beacon { address, sign }: Beacon) -> Result<()> {
+    let reading = async { TcpStream::connect(address).await?.read_u64().await };
+    let seen = timeout(PATIENCE, reading).await.ok();
+    let seen = seen.with_context(|| format!("no answer within {}", show_duration(PATIENCE)))??;
+    ensure!(seen == sign, "something else answers there");
+    Ok(())
+}

@@ -1,0 +1,274 @@
+//! Shares the allowed CPUs out between the server, the load and the services.
+
+use anyhow::{Result, bail};
+use photofinish_load::allowed_cpus;
+use photofinish_model::plan::{HostSettings, Role};
+use photofinish_model::record::Cpus;
+use photofinish_model::units::show_cpus;
+use procfs::process::Process;
+use rustix::process::Pid;
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+pub(crate) fn cpu_set(cpus: &[usize]) -> CpuSet {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    set
+}
+
+/// Groups CPUs by physical core: two threads of one core are not independent.
+pub(crate) fn cores(cpus: &[usize]) -> Vec<Vec<usize>> {
+    let mut cores: Vec<(Option<String>, Vec<usize>)> = Vec::new();
+    for &cpu in cpus {
+        let path = super::cpu_folder().join(format!("cpu{cpu}/topology/thread_siblings_list"));
+        let siblings = std::fs::read_to_string(path).ok();
+        match cores
+            .iter_mut()
+            .find(|(known, _)| known.is_some() && *known == siblings)
+        {
+            Some((_, core)) => core.push(cpu),
+            None => cores.push((siblings, vec![cpu])),
+        }
+    }
+    cores.into_iter().map(|(_, core)| core).collect()
+}
+
+/// What a host's CPUs are wanted for.
+pub(crate) struct Demand<'a> {
+    pub roles: &'a [Role],
+    pub starts_services: bool,
+    /// The numbers of CPUs that servers ask for.
+    pub server_cpus: Vec<u32>,
+}
+
+/// What the matrix leaves open comes from the cores it has not used: half for the server, and the
+/// rest for the load and the services. A role that the host does not have gets none.
+pub(crate) fn assign(
+    cores: &[Vec<usize>],
+    settings: &HostSettings,
+    demand: &Demand,
+) -> Result<Cpus> {
+    let allowed = flatten(cores);
+    let has = |role| demand.roles.contains(&role);
+    let given = [
+        (Role::Server, &settings.server_cpus),
+        (Role::Load, &settings.load_cpus),
+        (Role::Services, &settings.service_cpus),
+    ]
+    .map(|(role, cpus)| cpus.clone().filter(|_| has(role)));
+    let mut taken: Vec<usize> = Vec::new();
+    for (key, cpus) in ["server_cpus", "load_cpus", "service_cpus"]
+        .iter()
+        .zip(&given)
+    {
+        for &cpu in cpus.iter().flatten() {
+            if !allowed.contains(&cpu) {
+                bail!(
+                    "`host.{key}` names CPU {cpu}, but this run may use only CPUs {}",
+                    show_cpus(&allowed)
+                );
+            }
+            taken.push(cpu);
+        }
+    }
+    let is_free = |core: &&Vec<usize>| core.iter().all(|cpu| !taken.contains(cpu));
+    let mut free: Vec<_> = cores.iter().filter(is_free).cloned().collect();
+    if cores.len() == 1 || free.is_empty() {
+        // Sharing a core is still better than sharing a CPU.
+        free = allowed
+            .iter()
+            .filter(|cpu| !taken.contains(cpu))
+            .map(|&cpu| vec![cpu])
+            .collect();
+    }
+
+    let [server, load, services] = given;
+    let load_open = has(Role::Load) && load.is_none();
+    let services_open = has(Role::Services) && demand.starts_services && services.is_none();
+    let asked = cores_for(&demand.server_cpus, &free);
+    let mut take = |leaves_some: bool, at_least: usize| {
+        let share = free.len() / if leaves_some { 2 } else { 1 };
+        let count = share.max(at_least).max(1).min(free.len());
+        Some(flatten(&free.drain(..count).collect::<Vec<_>>())).filter(|cpus| !cpus.is_empty())
+    };
+    let server = has(Role::Server).then(|| {
+        server
+            .or_else(|| take(load_open || services_open, asked))
+            .or_else(|| services.clone())
+            .unwrap_or_else(|| allowed.clone())
+    });
+    let load = has(Role::Load).then(|| {
+        load.or_else(|| take(services_open, 1))
+            .or_else(|| services.clone().or(server.clone()))
+            .unwrap_or_else(|| allowed.clone())
+    });
+    let services = has(Role::Services).then(|| {
+        let beside_server = server.clone().filter(|_| demand.starts_services);
+        services
+            .or_else(|| take(false, 1))
+            .or_else(|| load.clone().or(beside_server))
+    });
+    Ok(Cpus {
+        server: server.unwrap_or_default(),
+        load: load.unwrap_or_default(),
+        services: services.flatten().unwrap_or_default(),
+    })
+}
+
+/// A core for each CPU of the largest count that can be met while one core is left to the others.
+fn cores_for(counts: &[u32], free: &[Vec<usize>]) -> usize {
+    let spare = &free[..free.len().saturating_sub(1)];
+    let counts = counts.iter().map(|&count| count as usize);
+    let largest = counts.filter(|&count| count <= flatten(spare).len()).max();
+    largest.unwrap_or(0).min(spare.len())
+}
+
+/// Some of the server's CPUs: those that it has to itself first, and of those one from each core.
+pub(crate) fn choose(cores: &[Vec<usize>], cpus: &Cpus, count: usize) -> Vec<usize> {
+    let is_shared = |cpu: &usize| cpus.load.contains(cpu) || cpus.services.contains(cpu);
+    let mut ranked = Vec::new();
+    for core in cores {
+        let mut own = Vec::from_iter(core.iter().filter(|cpu| cpus.server.contains(cpu)));
+        own.sort_by_key(|cpu| is_shared(cpu));
+        let crowded = core.iter().any(is_shared);
+        let rank = |(place, &cpu)| (is_shared(&cpu), place, crowded, cpu);
+        ranked.extend(own.into_iter().enumerate().map(rank));
+    }
+    ranked.sort_unstable();
+    flatten(&[ranked.iter().take(count).map(|rank| rank.3).collect()])
+}
+
+fn flatten(cores: &[Vec<usize>]) -> Vec<usize> {
+    let mut cpus = cores.concat();
+    cpus.sort_unstable();
+    cpus
+}
+
+/// Moves this process to CPUs that nothing is measured on, or else off the server's.
+pub(crate) fn step_aside(cpus: &Cpus) {
+    let used = [&cpus.load, &cpus.services, &cpus.server];
+    let mut spare = allowed_cpus().unwrap_or_default();
+    spare.retain(|cpu| used.iter().all(|set| !set.contains(cpu)));
+    let mut choices = [&spare].into_iter().chain(used);
+    if let Some(cpus) = choices.find(|cpus| !cpus.is_empty()) {
+        move_to(cpus);
+    }
+}
+
+/// Moves every thread of this process.
+pub fn move_to(cpus: &[usize]) {
+    let threads = Process::myself().and_then(|process| process.tasks());
+    for thread in threads.into_iter().flatten().flatten() {
+        let _ = sched_setaffinity(Pid::from_raw(thread.tid), &cpu_set(cpus));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layout(cores: &[Vec<usize>], settings: &HostSettings, services: bool) -> [String; 3] {
+        let demand = Demand {
+            starts_services: services,
+            ..demand(&Role::ALL, &[])
+        };
+        shown(assign(cores, settings, &demand).unwrap())
+    }
+
+    fn demand<'a>(roles: &'a [Role], counts: &[u32]) -> Demand<'a> {
+        Demand {
+            roles,
+            starts_services: true,
+            server_cpus: counts.into(),
+        }
+    }
+
+    fn shown(cpus: Cpus) -> [String; 3] {
+        [cpus.server, cpus.load, cpus.services].map(|set| show_cpus(&set))
+    }
+
+    fn plain(count: usize) -> Vec<Vec<usize>> {
+        (0..count).map(|cpu| vec![cpu]).collect()
+    }
+
+    #[test]
+    fn the_default_gives_the_server_half_of_the_cores() {
+        let default = HostSettings::default();
+        assert_eq!(layout(&plain(1), &default, true), ["0", "0", "0"]);
+        assert_eq!(layout(&plain(2), &default, true), ["0", "1", "1"]);
+        assert_eq!(layout(&plain(3), &default, true), ["0", "1", "2"]);
+        assert_eq!(layout(&plain(8), &default, true), ["0-3", "4-5", "6-7"]);
+        assert_eq!(layout(&plain(8), &default, false), ["0-3", "4-7", "4-7"]);
+    }
+
+    #[test]
+    fn the_threads_of_a_core_stay_together_unless_it_is_the_only_one() {
+        let cores: Vec<_> = (0..4).map(|core| vec![core, core + 4]).collect();
+        assert_eq!(
+            layout(&cores, &HostSettings::default(), true),
+            ["0-1,4-5", "2,6", "3,7"]
+        );
+        assert_eq!(
+            layout(&[vec![0, 1]], &HostSettings::default(), true),
+            ["0", "1", "1"]
+        );
+    }
+
+    #[test]
+    fn given_cpus_are_kept_and_must_be_allowed() {
+        let server = |cpus| HostSettings {
+            server_cpus: Some(cpus),
+            ..HostSettings::default()
+        };
+        assert_eq!(layout(&plain(2), &server(vec![1]), true), ["1", "0", "0"]);
+        let load = HostSettings {
+            load_cpus: Some(vec![0]),
+            ..HostSettings::default()
+        };
+        assert_eq!(layout(&plain(2), &load, true), ["1", "0", "0"]);
+        let refusal = assign(&plain(2), &server(vec![2]), &demand(&Role::ALL, &[]))
+            .unwrap_err()
+            .to_string();
+        assert!(
+            refusal.contains("CPU 2") && refusal.contains("0-1"),
+            "{refusal}"
+        );
+    }
+
+    #[test]
+    fn a_host_gives_all_its_cpus_to_the_roles_that_it_has() {
+        let inherited = HostSettings {
+            server_cpus: Some(vec![0, 9]),
+            ..HostSettings::default()
+        };
+        let of = |roles, settings| shown(assign(&plain(4), settings, &demand(roles, &[])).unwrap());
+        let default = &HostSettings::default();
+        assert_eq!(of(&[Role::Server], default), ["0-3", "", ""]);
+        assert_eq!(
+            of(&[Role::Server, Role::Services], default),
+            ["0-1", "", "2-3"]
+        );
+        assert_eq!(of(&[Role::Load], &inherited), ["", "0-3", ""]);
+        assert_eq!(of(&[Role::Services], &inherited), ["", "", "0-3"]);
+    }
+
+    #[test]
+    fn the_servers_share_grows_to_the_largest_count_that_leaves_a_core() {
+        let default = HostSettings::default();
+        let of = |counts| shown(assign(&plain(8), &default, &demand(&Role::ALL, counts)).unwrap());
+        assert_eq!(of(&[1, 2]), ["0-3", "4-5", "6-7"]);
+        assert_eq!(of(&[1, 6, 8]), ["0-5", "6", "7"]);
+        assert_eq!(of(&[7]), ["0-6", "7", "7"]);
+    }
+
+    #[test]
+    fn a_server_gets_unshared_cpus_on_separate_cores_first() {
+        let cores = [vec![0, 1], vec![2, 3], vec![4, 5]];
+        let cpus = Cpus {
+            server: (0..6).collect(),
+            load: vec![0],
+            services: vec![0],
+        };
+        let chosen = [1, 2, 3, 5, 6].map(|count| show_cpus(&choose(&cores, &cpus, count)));
+        assert_eq!(chosen, ["2", "2,4", "1-2,4", "1-5", "0-5"]);
+    }
+}

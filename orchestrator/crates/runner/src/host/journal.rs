@@ -1,0 +1,194 @@
+//! Host settings that a run has changed, kept on disk so that they survive any kill.
+//!
+//! Runs share one journal. Each holds a shared lock while it relies on the settings, and whoever
+//! finds that lock free restores them: the last run to leave, the next one, or `restore`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+const ENTRIES: &str = "host-settings.json";
+
+pub(crate) struct Journal {
+    folder: Option<PathBuf>,
+    /// Our share in the settings.
+    claim: Option<File>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Entries {
+    /// Settings do not survive a restart, so the entries of another boot are void.
+    boot: String,
+    settings: BTreeMap<PathBuf, Setting>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Setting {
+    was: String,
+    set_to: String,
+}
+
+impl Journal {
+    pub(crate) fn from_env() -> Self {
+        let given = std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty());
+        let state = given
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        Self::at(state.map(|state| state.join("photofinish")))
+    }
+
+    pub(crate) fn at(folder: Option<PathBuf>) -> Self {
+        Self {
+            folder,
+            claim: None,
+        }
+    }
+
+    /// Records what `files` hold, then writes `value` to each and reads it back.
+    pub(crate) fn set(&mut self, files: &[PathBuf], value: &str) -> Result<()> {
+        let folder = self
+            .folder
+            .clone()
+            .context("there is no place for the journal: set XDG_STATE_HOME")?;
+        let _turn = take_turn(&folder)?;
+        if self.claim.is_none() {
+            let claim = lock_file(&folder, "in-use.lock")?;
+            claim.lock_shared()?;
+            self.claim = Some(claim);
+        }
+
+        // All are read before any is written, since several CPUs may share one setting.
+        let mut entries = read(&folder)?;
+        let mut to_change = Vec::new();
+        for file in files {
+            let was = fs::read_to_string(file)
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            let differs = was.trim() != value;
+            if differs || !entries.settings.contains_key(file) {
+                entries.settings.insert(
+                    file.clone(),
+                    Setting {
+                        was,
+                        set_to: value.into(),
+                    },
+                );
+            }
+            to_change.extend(differs.then_some(file));
+        }
+        write(&folder, &entries)?;
+        to_change
+            .into_iter()
+            .try_for_each(|file| write_setting(file, &format!("{value}\n")))
+    }
+
+    /// Gives up our claim, and restores the settings unless another run still has one.
+    pub(crate) fn recover(&mut self) -> Result<Vec<String>> {
+        self.claim = None;
+        let Some(folder) = self
+            .folder
+            .as_deref()
+            .filter(|folder| folder.join(ENTRIES).exists())
+        else {
+            return Ok(Vec::new());
+        };
+        let _turn = take_turn(folder)?;
+        let claims = lock_file(folder, "in-use.lock")?;
+        match claims.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                return Ok(vec![
+                    "another run is using the host settings, and will restore them".into(),
+                ]);
+            }
+            other => other?,
+        }
+
+        let mut entries = read(folder)?;
+        let (mut restored, mut failure) = (0, None);
+        entries.settings.retain(|file, Setting { was, set_to }| {
+            // Writing back a value that we never changed could undo another user's restoring.
+            let untouched =
+                was.trim() == set_to || fs::read_to_string(file).is_ok_and(|now| now == *was);
+            if untouched || !file.exists() {
+                return false;
+            }
+            let result = write_setting(file, was);
+            restored += usize::from(result.is_ok());
+            result.map_err(|error| failure = Some(error)).is_err()
+        });
+        if let Some(error) = failure {
+            write(folder, &entries)?;
+            bail!("a host setting is not restored: {error:#}. `photofinish restore` tries again");
+        }
+        match fs::remove_file(folder.join(ENTRIES)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
+        }
+        Ok(Vec::from_iter(
+            (restored > 0).then(|| format!("restored {restored} host settings")),
+        ))
+    }
+}
+
+fn write_setting(file: &Path, value: &str) -> Result<()> {
+    let open = File::options().write(true).truncate(true).open(file);
+    open.and_then(|mut file| file.write_all(value.as_bytes()))
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    let now = fs::read_to_string(file)?;
+    if now.trim() != value.trim() {
+        bail!(
+            "{} reads {:?} after {:?} was written to it",
+            file.display(),
+            now.trim(),
+            value.trim()
+        );
+    }
+    Ok(())
+}
+
+fn lock_file(folder: &Path, name: &str) -> Result<File> {
+    fs::create_dir_all(folder)
+        .and_then(|()| {
+            File::options()
+                .create(true)
+                .append(true)
+                .open(folder.join(name))
+        })
+        .with_context(|| format!("cannot write the journal in {}", folder.display()))
+}
+
+fn take_turn(folder: &Path) -> Result<File> {
+    let file = lock_file(folder, "editing.lock")?;
+    file.lock()?;
+    Ok(file)
+}
+
+fn read(folder: &Path) -> Result<Entries> {
+    let boot = super::boot();
+    let path = folder.join(ENTRIES);
+    let entries: Entries = match fs::read(&path) {
+        Ok(bytes) => serde_json::from_slice(&bytes).with_context(|| {
+            format!(
+                "the journal {} is damaged: check the governor and turbo by hand, then delete it",
+                path.display()
+            )
+        })?,
+        Err(error) if error.kind() == ErrorKind::NotFound => Entries::default(),
+        Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
+    };
+    Ok(if entries.boot == boot {
+        entries
+    } else {
+        Entries {
+            boot,
+            ..Entries::default()
+        }
+    })
+}
+
+fn write(folder: &Path, entries: &Entries) -> Result<()> {
+    photofinish_model::files::replace(&folder.join(ENTRIES), &serde_json::to_vec_pretty(entries)?)
+}

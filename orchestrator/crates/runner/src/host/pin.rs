@@ -1,0 +1,123 @@
+//! Holds some files of `/sys` at one value for the length of a run.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::Journal;
+use crate::protocol::note;
+
+/// The files that make up one setting of the host, and the value that a run wants in them.
+pub(crate) struct Switch {
+    pub name: &'static str,
+    /// Empty where the machine has no such setting.
+    pub files: Vec<PathBuf>,
+    /// The same files, for a shell.
+    pub pattern: PathBuf,
+    pub value: &'static str,
+}
+
+impl Switch {
+    pub(crate) fn is_set(&self) -> bool {
+        self.files.iter().all(|file| self.is_set_in(file))
+    }
+
+    pub(crate) fn may_be_set(&self) -> bool {
+        let writable = |file| rustix::fs::access(file, rustix::fs::Access::WRITE_OK).is_ok();
+        let mut files = self.files.iter();
+        files.all(|file| self.is_set_in(file) || writable(file))
+    }
+
+    fn is_set_in(&self, file: &Path) -> bool {
+        fs::read_to_string(file).is_ok_and(|now| now.trim() == self.value)
+    }
+
+    /// All that a run needs root for.
+    pub(crate) fn permission(&self) -> String {
+        format!(
+            "To allow it until the next boot: sudo chown $USER {}",
+            self.pattern.display()
+        )
+    }
+}
+
+/// Dropping it restores the setting.
+pub(crate) struct Pin {
+    journal: Journal,
+    held: Option<Switch>,
+}
+
+impl Pin {
+    pub(crate) fn new(journal: Journal) -> Self {
+        Self {
+            journal,
+            held: None,
+        }
+    }
+
+    /// The error says how to allow it: `otherwise`, unless permission is all that is missing.
+    pub(crate) fn take(&mut self, switch: Switch, otherwise: &str) -> Result<(), String> {
+        if let Err(error) = self.journal.set(&switch.files, switch.value) {
+            self.release();
+            let denied = error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+            let remedy = if denied && !switch.may_be_set() {
+                switch.permission()
+            } else {
+                otherwise.into()
+            };
+            return Err(format!("{error:#}. {remedy}"));
+        }
+        self.held = Some(switch);
+        Ok(())
+    }
+
+    /// False if something else has changed the setting since it was taken.
+    pub(crate) fn is_held(&self) -> bool {
+        self.held.as_ref().is_none_or(Switch::is_set)
+    }
+
+    /// Sets it again if a power daemon, or a run with another journal, has changed it.
+    pub(crate) fn hold(&mut self) {
+        if let Some(switch) = self.held.as_ref().filter(|switch| !switch.is_set())
+            && let Err(error) = self.journal.set(&switch.files, switch.value)
+        {
+            note(format!(
+                "{} was changed during the run: {error:#}",
+                switch.name
+            ));
+        }
+    }
+
+    fn release(&mut self) {
+        if let Err(error) = self.journal.recover() {
+            note(format!("{error:#}"));
+        }
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// The file at `inside` of each online CPU that has one.
+pub(crate) fn of_each_cpu(folder: &Path, inside: &str) -> Vec<PathBuf> {
+    let is_cpu = |name: &str| {
+        name.strip_prefix("cpu")
+            .is_some_and(|n| n.parse::<u32>().is_ok())
+    };
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| is_cpu(&entry.file_name().to_string_lossy()))
+        .filter(|entry| {
+            !fs::read_to_string(entry.path().join("online"))
+                .is_ok_and(|online| online.trim() == "0")
+        })
+        .map(|entry| entry.path().join(inside))
+        .filter(|file| file.exists())
+        .collect()
+}

@@ -1,0 +1,240 @@
+//! PostgreSQL and memcached: starting them, keeping them ready between trials, and disturbing them.
+
+mod client;
+mod compose;
+mod delay;
+mod download;
+mod installed;
+mod keeper;
+mod memcached;
+mod postgres;
+mod relay;
+mod running;
+mod source;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow};
+use futures_util::future::try_join;
+use photofinish_contract::Service;
+use photofinish_model::plan::{Cell, Event, Plan, Source};
+use photofinish_model::record::{Audit, Happened, Origin, Relay, ServiceState};
+
+pub use self::compose::FILE as COMPOSE_FILE;
+pub(crate) use self::compose::remove_containers;
+use self::keeper::Keeper;
+pub(crate) use self::keeper::thaw;
+use self::running::Running;
+use self::source::Needs;
+pub(crate) use self::source::whereabouts;
+use super::processes::Family;
+use super::scratch::Scratch;
+use super::trial::Setback;
+
+pub(crate) struct Services {
+    all: BTreeMap<Service, Result<Running, Setback>>,
+    /// They must not reach results or logs.
+    passwords: Vec<String>,
+}
+
+/// What the services did for one trial.
+pub(crate) struct Returned {
+    /// None for a service that was restarted.
+    pub audits: Vec<Audit>,
+    pub relay: Option<Relay>,
+}
+
+/// The processes of our own that stand beside a service.
+#[derive(clap::Subcommand)]
+pub enum Helper {
+    /// The child process that starts, pauses and restarts a service
+    #[command(hide = true)]
+    Keeper,
+    /// The child process that delays the traffic to a service
+    #[command(hide = true)]
+    Relay(relay::Args),
+}
+
+impl Helper {
+    pub fn main(self) -> Result<()> {
+        match self {
+            Self::Keeper => keeper::main(),
+            Self::Relay(args) => match relay::main(&args)? {},
+        }
+    }
+}
+
+pub(crate) fn title(service: Service) -> &'static str {
+    match service {
+        Service::Postgres => "PostgreSQL",
+        Service::Memcached => "memcached",
+    }
+}
+
+/// Its table in the matrix, its name in `compose.yaml`, and its program.
+fn key(service: Service) -> &'static str {
+    match service {
+        Service::Postgres => "postgres",
+        Service::Memcached => "memcached",
+    }
+}
+
+fn fresh_password() -> String {
+    format!("{:032x}", rand::random::<u128>())
+}
+
+fn unusable(service: Service, error: &anyhow::Error) -> Setback {
+    Setback::failed(format!("{} is not usable: {error:#}", title(service)))
+}
+
+fn variables(service: Service, address: String, pool: u32) -> [(&'static str, String); 2] {
+    let size = match service {
+        Service::Postgres => "DATABASE_POOL",
+        Service::Memcached => "MEMCACHED_POOL",
+    };
+    [(service.variable(), address), (size, pool.to_string())]
+}
+
+impl Services {
+    /// Those that we start listen only on `address`, or else on loopback.
+    ///
+    /// A service that cannot be had only sets back its cells. An error refuses the run: the matrix
+    /// has a wrong setting, script or statement, a pool that is too large, or a write without leave.
+    pub(crate) async fn start(
+        plan: &Plan,
+        cpus: &[usize],
+        scratch: &Scratch,
+        address: Option<IpAddr>,
+    ) -> Result<Self> {
+        let mut services = Self {
+            all: BTreeMap::new(),
+            passwords: photofinish_model::secrets::known(plan),
+        };
+        let needs = |service| Needs {
+            service,
+            plan,
+            cpus,
+            scratch,
+            address,
+        };
+        for (&service, source) in &plan.services {
+            needs(service).check(source)?;
+        }
+        for (&service, source) in &plan.services {
+            if let (Service::Postgres, Source::Url(url)) = (service, source) {
+                services.passwords.extend(postgres::url::passwords(url));
+            }
+            let mut running = Running::start(&needs(service), source).await?;
+            if let Ok(running) = &mut running {
+                // The password of `compose.yaml` is no secret, and is our own name.
+                if running.state.from != Origin::Compose || address.is_some() {
+                    let fresh = postgres::url::passwords(running.client.address());
+                    services.passwords.extend(fresh);
+                }
+                let prepared = running.prepare(&needs(service)).await;
+                prepared.map_err(|error| anyhow!(services.mask(&format!("{error:#}"))))?;
+            }
+            services.all.insert(service, running);
+        }
+        Ok(services)
+    }
+
+    pub(crate) fn states(&self) -> BTreeMap<Service, ServiceState> {
+        self.running()
+            .map(|(service, running)| (service, running.state.clone()))
+            .collect()
+    }
+
+    /// The root of each service's process tree. That is its [`keeper`], the parent of the service
+    /// and of its relay for the whole run, so a copy taken at any time stays right through pauses
+    /// and restarts. Of a service that is not our child, the tree holds only the relay.
+    pub(crate) fn pids(&self) -> BTreeMap<Service, i32> {
+        self.running()
+            .filter_map(|(service, running)| Some((service, running.sampled()?)))
+            .collect()
+    }
+
+    /// All our descendants outside the keepers' trees. It too stays right for the whole run.
+    pub(crate) fn guests(&self) -> Family {
+        let keepers = self.running().flat_map(|(_, running)| &running.keeper);
+        Family::except(keepers.map(Keeper::pid).collect())
+    }
+
+    fn running(&self) -> impl Iterator<Item = (Service, &Running)> {
+        self.all
+            .iter()
+            .filter_map(|(&service, running)| Some((service, running.as_ref().ok()?)))
+    }
+
+    pub(crate) fn mask(&self, text: &str) -> String {
+        photofinish_model::secrets::mask(text, &self.passwords)
+    }
+
+    fn get(&mut self, service: Service) -> Result<&mut Running, Setback> {
+        let running = self.all.get_mut(&service);
+        let running = running.expect("the plan lists every cell's services");
+        running.as_mut().map_err(|setback| setback.clone())
+    }
+
+    /// The environment that leads a server's build straight to the services of these pools.
+    pub(crate) fn environment(
+        &self,
+        pools: &BTreeMap<Service, u32>,
+    ) -> Result<Vec<(&'static str, String)>, Setback> {
+        let mut environment = Vec::new();
+        for (&service, &pool) in pools {
+            let running = self.all[&service].as_ref().map_err(Setback::clone)?;
+            environment.extend(variables(service, running.client.address().into(), pool));
+        }
+        Ok(environment)
+    }
+
+    /// Readies the cell's services, and returns their environment. `reset` may take any time.
+    pub(crate) async fn lend(
+        &mut self,
+        cell: &Cell,
+    ) -> Result<Vec<(&'static str, String)>, Setback> {
+        let mut environment = Vec::new();
+        for (&service, &pool) in &cell.pools {
+            let address = self.get(service)?.lend(cell).await;
+            let address = address.map_err(|error| unusable(service, &error))?;
+            environment.extend(variables(service, address, pool));
+        }
+        Ok(environment)
+    }
+
+    /// Waits until the cell's services are idle, and returns the work that each did for it.
+    pub(crate) async fn take_back(&mut self, cell: &Cell) -> Result<Returned, Setback> {
+        let mut returned = Returned {
+            audits: Vec::new(),
+            relay: None,
+        };
+        for &service in cell.pools.keys() {
+            let taken = self.get(service)?.take_back().await;
+            let (audit, relay) = taken.map_err(|error| unusable(service, &error))?;
+            returned.audits.extend(audit);
+            returned.relay = returned.relay.or(relay);
+        }
+        Ok(returned)
+    }
+
+    /// Carries out the pauses and restarts among `events`, and returns them by index. Dropping
+    /// the future resumes what is paused.
+    pub(crate) async fn disturb(
+        &mut self,
+        events: &[Event],
+        opens: Instant,
+    ) -> Result<Vec<(usize, Happened)>> {
+        let mut all = self.all.values_mut().flatten();
+        let one = async |running: Option<&mut Running>| match running {
+            Some(running) => running.disturb(events, opens).await,
+            None => Ok(Vec::new()),
+        };
+        let (mut happened, more) = try_join(one(all.next()), one(all.next())).await?;
+        happened.extend(more);
+        happened.sort_by_key(|&(index, _)| index);
+        Ok(happened)
+    }
+}

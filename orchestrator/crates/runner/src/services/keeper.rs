@@ -1,0 +1,197 @@
+//! A service's keeper: a small process that starts, pauses and restarts it, and starts its relay.
+//!
+//! Being the parent of all these for the whole run, it gives them one unchanging root in the process
+//! table, where the CPU time of those that end is kept. And being a process apart, it outlives a
+//! killed runner: at the end of its input it resumes the service, and stops it.
+
+mod duties;
+mod freeze;
+
+use std::ffi::OsString;
+use std::io::{PipeWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use photofinish_contract::Service;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout};
+
+pub(crate) use self::duties::main;
+pub(crate) use self::freeze::thaw;
+use super::relay::{self, Endpoint};
+use crate::processes;
+
+/// For a clean shutdown, which writes a checkpoint.
+pub(crate) const SHUTDOWN_LIMIT: Duration = Duration::from_secs(60);
+/// For a keeper to resume and stop its service.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A keeper's first line of input.
+#[derive(Serialize, Deserialize)]
+struct Charge {
+    service: Service,
+    ward: Ward,
+    cpus: Vec<usize>,
+    scratch: OsString,
+}
+
+/// The form that its service has.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Ward {
+    Program {
+        path: OsString,
+        arguments: Vec<OsString>,
+    },
+    /// Of the run's own compose project.
+    Container,
+    /// It is not ours, and gets only a relay.
+    Foreign,
+}
+
+/// Each gets one line in reply, a `Result` with text for its error.
+#[derive(Serialize, Deserialize)]
+enum Order {
+    /// An error if the service or the relay has ended.
+    Check,
+    /// Until `Resume`, and at most for this long.
+    Pause(Duration),
+    Resume,
+    Restart,
+    /// In place of any earlier one. The reply is its id and where it listens.
+    Relay(relay::Args),
+    EndRelay,
+}
+
+/// Dropping it stops the keeper and all that it started, and waits until they are gone.
+pub(crate) struct Keeper {
+    child: Child,
+    pid: i32,
+    /// Written to without waiting, so that `Drop` can give an order.
+    orders: Option<PipeWriter>,
+    replies: Lines<BufReader<ChildStdout>>,
+    unanswered: usize,
+    scratch: PathBuf,
+}
+
+impl Keeper {
+    pub(crate) fn start(
+        service: Service,
+        ward: Ward,
+        cpus: &[usize],
+        scratch: &Path,
+    ) -> Result<Self> {
+        let (input, mut orders) = std::io::pipe()?;
+        // Its own process group, so that it survives a kill of ours.
+        let mut child = processes::photofinish()
+            .arg("keeper")
+            .process_group(0)
+            .stdin(input)
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("cannot start its keeper")?;
+        let charge = Charge {
+            service,
+            ward,
+            cpus: cpus.into(),
+            scratch: scratch.into(),
+        };
+        writeln!(orders, "{}", serde_json::to_string(&charge)?)?;
+        Ok(Self {
+            pid: child.id().expect("not yet waited for") as i32,
+            replies: BufReader::new(child.stdout.take().expect("piped above")).lines(),
+            child,
+            orders: Some(orders),
+            unanswered: 0,
+            scratch: scratch.into(),
+        })
+    }
+
+    pub(crate) fn pid(&self) -> i32 {
+        self.pid
+    }
+
+    fn tell(&mut self, order: &Order) -> Result<()> {
+        let line = serde_json::to_string(order)? + "\n";
+        let orders = self.orders.as_mut().expect("open until dropped");
+        // If the keeper has gone, so has the reply.
+        let _ = orders.write_all(line.as_bytes());
+        self.unanswered += 1;
+        Ok(())
+    }
+
+    /// Safe to cancel: the order is still carried out, and the next one passes over its reply.
+    async fn ask<T: DeserializeOwned>(&mut self, order: &Order) -> Result<T> {
+        self.tell(order)?;
+        loop {
+            let reply = self.reply().await?;
+            if self.unanswered == 0 {
+                let reply: Result<T, String> = serde_json::from_str(&reply)?;
+                return reply.map_err(|error| anyhow!(error));
+            }
+        }
+    }
+
+    async fn reply(&mut self) -> Result<String> {
+        let Some(line) = self.replies.next_line().await? else {
+            thaw(&self.scratch);
+            anyhow::bail!("its keeper process ended unexpectedly");
+        };
+        self.unanswered = self.unanswered.saturating_sub(1);
+        Ok(line)
+    }
+
+    pub(crate) async fn check(&mut self) -> Result<()> {
+        self.ask(&Order::Check).await
+    }
+
+    /// Returns when the service runs again. Dropping the future resumes it.
+    pub(crate) async fn pause(&mut self, lasts: Duration) -> Result<()> {
+        struct ResumeOnDrop<'a>(&'a mut Keeper);
+        impl Drop for ResumeOnDrop<'_> {
+            fn drop(&mut self) {
+                let _ = self.0.tell(&Order::Resume);
+            }
+        }
+
+        let until = Instant::now() + lasts;
+        let paused = ResumeOnDrop(self);
+        paused.0.ask::<()>(&Order::Pause(lasts)).await?;
+        // No reply is due, so this ends early only if the keeper does.
+        if let Ok(ended) = tokio::time::timeout_at(until.into(), paused.0.reply()).await {
+            ended?;
+        }
+        paused.0.ask(&Order::Resume).await
+    }
+
+    /// Returns when it has been started again, which is before it answers.
+    pub(crate) async fn restart(&mut self) -> Result<()> {
+        self.ask(&Order::Restart).await
+    }
+
+    /// Returns the relay's id, and where it listens.
+    pub(crate) async fn start_relay(&mut self, args: relay::Args) -> Result<(i32, Endpoint)> {
+        self.ask(&Order::Relay(args)).await
+    }
+
+    pub(crate) async fn end_relay(&mut self) -> Result<()> {
+        self.ask(&Order::EndRelay).await
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.orders = None;
+        let closed = Instant::now();
+        while matches!(self.child.try_wait(), Ok(None)) {
+            if closed.elapsed() > PATIENCE {
+                let _ = self.child.start_kill();
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}

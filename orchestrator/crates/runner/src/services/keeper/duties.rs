@@ -1,0 +1,243 @@
+//! The keeper's own process.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use photofinish_contract::Service;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::freeze::Frozen;
+use super::{Charge, Order, SHUTDOWN_LIMIT, Ward};
+use crate::host::cpu_set;
+use crate::processes::{self, Family, Log, Process, Role};
+use crate::services::relay::{self, Endpoint};
+use crate::services::{compose, installed};
+
+/// How late the order to resume may be, as when the runner is itself stopped.
+const SLACK: Duration = Duration::from_millis(500);
+
+pub(crate) fn main() -> Result<()> {
+    // Another name, so that killing every `photofinish` leaves us to clean up.
+    let _ = rustix::thread::set_name(c"pf-keeper");
+    processes::adopt_orphans()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(async {
+        let (lines, ending) = listen()?;
+        keep(lines, ending).await
+    });
+    Family::default().stop(None);
+    runtime.shutdown_background();
+    result
+}
+
+/// The lines of standard input until its end or a signal, and word of that for a long duty.
+fn listen() -> Result<(mpsc::UnboundedReceiver<String>, watch::Receiver<()>)> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let (sender, lines) = mpsc::unbounded_channel();
+    let (open, ending) = watch::channel(());
+    tokio::spawn(async move {
+        let mut input = BufReader::new(tokio::io::stdin()).lines();
+        let forward = async {
+            while let Ok(Some(line)) = input.next_line().await {
+                let _ = sender.send(line);
+            }
+        };
+        tokio::select! {
+            () = forward => {}
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+        drop(open);
+    });
+    Ok((lines, ending))
+}
+
+async fn keep(
+    mut lines: mpsc::UnboundedReceiver<String>,
+    ending: watch::Receiver<()>,
+) -> Result<()> {
+    let Some(first) = lines.recv().await else {
+        return Ok(());
+    };
+    let charge: Charge = serde_json::from_str(&first).context("cannot read the charge")?;
+    // Only its own few calls are at stake.
+    let _ = rustix::thread::sched_setaffinity(None, &cpu_set(&charge.cpus));
+    let mut duties = Duties {
+        frozen: None,
+        paused_until: None,
+        relay: None,
+        process: None,
+        log: Log::create(charge.scratch.as_ref())?,
+        charge,
+        ending,
+    };
+    loop {
+        let line = match duties.paused_until {
+            Some(deadline) => timeout_at(deadline, lines.recv()).await,
+            None => Ok(lines.recv().await),
+        };
+        match line.map(|line| serde_json::from_str(&line?).ok()) {
+            Ok(Some(order)) => {
+                let reply = duties.obey(order).await;
+                let reply = serde_json::json!(reply.map_err(|error| format!("{error:#}")));
+                let _ = writeln!(std::io::stdout(), "{reply}");
+            }
+            Ok(None) => return duties.resume().await,
+            // A failure is tried again, and reported, when the order comes.
+            Err(_) => drop(duties.resume().await),
+        }
+    }
+}
+
+/// Dropped from the top down: a stopped service would not hear its last signal.
+struct Duties {
+    frozen: Option<Frozen>,
+    paused_until: Option<Instant>,
+    relay: Option<(Process, Log)>,
+    process: Option<Process>,
+    log: Log,
+    charge: Charge,
+    ending: watch::Receiver<()>,
+}
+
+impl Duties {
+    async fn obey(&mut self, order: Order) -> Result<Value> {
+        self.launch()?;
+        match order {
+            Order::Check => self.check().await?,
+            Order::Pause(lasts) => self.pause(lasts).await?,
+            Order::Resume => self.resume().await?,
+            Order::Restart => self.restart().await?,
+            Order::Relay(args) => return Ok(serde_json::json!(self.start_relay(args).await?)),
+            Order::EndRelay => {
+                let checked = self.check().await;
+                self.relay = None;
+                checked?;
+            }
+        }
+        Ok(Value::Null)
+    }
+
+    fn scratch(&self) -> &Path {
+        self.charge.scratch.as_ref()
+    }
+
+    /// The signals for a clean shutdown, and for a quick one.
+    fn signals(&self) -> (Signal, Signal) {
+        match self.charge.service {
+            Service::Postgres => (Signal::INT, Signal::QUIT),
+            // It has nothing to save, and takes up to a second over SIGTERM.
+            Service::Memcached => (Signal::KILL, Signal::KILL),
+        }
+    }
+
+    /// Starts the program, unless that has been done.
+    fn launch(&mut self) -> Result<()> {
+        if let (Ward::Program { path, arguments }, None) = (&self.charge.ward, &self.process) {
+            let mut command = installed::unprivileged(path.as_ref());
+            command.args(arguments);
+            let role = Role::Service(self.signals().1);
+            self.process = Some(Process::start(command, &self.charge.cpus, &self.log, role)?);
+        }
+        Ok(())
+    }
+
+    async fn check(&mut self) -> Result<()> {
+        let service = self.process.as_mut().map(|it| ("it", it, &self.log));
+        let relay = self
+            .relay
+            .as_mut()
+            .map(|(it, log)| ("its relay", it, &*log));
+        for (name, process, log) in service.into_iter().chain(relay) {
+            tokio::select! {
+                biased;
+                status = process.wait() => bail!("{name} ended ({})\n{}", status?, Log::tail(&log.text())),
+                () = std::future::ready(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn compose(&self, verb: &str) -> Result<()> {
+        match self.charge.ward {
+            Ward::Container => compose::order(verb, self.charge.service, self.scratch()).await,
+            _ => bail!("we did not start it, so we do not {verb} it"),
+        }
+    }
+
+    async fn pause(&mut self, lasts: Duration) -> Result<()> {
+        self.check().await?;
+        // Set first, since a pause that fails may have taken effect.
+        self.paused_until = Some(Instant::now() + lasts + SLACK);
+        match &self.process {
+            Some(process) => self.frozen = Some(Frozen::new(process.pid(), self.scratch())?),
+            None => self.compose("pause").await?,
+        }
+        Ok(())
+    }
+
+    async fn resume(&mut self) -> Result<()> {
+        self.frozen = None;
+        if self.paused_until.is_some() && matches!(self.charge.ward, Ward::Container) {
+            self.paused_until = Some(Instant::now() + 10 * SLACK);
+            self.compose("unpause").await?;
+        }
+        self.paused_until = None;
+        Ok(())
+    }
+
+    async fn restart(&mut self) -> Result<()> {
+        self.check().await?;
+        let (mut ending, clean) = (self.ending.clone(), self.signals().0);
+        let restarting = async {
+            let Some(mut process) = self.process.take() else {
+                return self.compose("restart").await;
+            };
+            kill_process(Pid::from_raw(process.pid()).context("it has no id")?, clean)?;
+            let _ = timeout(SHUTDOWN_LIMIT, process.wait()).await;
+            drop(process);
+            self.launch()
+        };
+        tokio::select! {
+            result = restarting => result,
+            _ = ending.changed() => bail!("the run ended during a restart"),
+        }
+    }
+
+    async fn start_relay(&mut self, args: relay::Args) -> Result<(i32, Endpoint)> {
+        self.relay = None;
+        if let Endpoint::Unix(socket) = &args.listen {
+            let _ = std::fs::remove_file(socket);
+        }
+        let mut command = processes::photofinish();
+        command.arg("relay").args([
+            args.listen.to_string(),
+            args.target.to_string(),
+            format!("{}ns", args.delay.as_nanos()),
+        ]);
+        let (log, role) = (Log::create(self.scratch())?, Role::Service(Signal::KILL));
+        let mut process = Process::start(command, &self.charge.cpus, &log, role)?;
+        loop {
+            if let Ok(status) = timeout(Duration::from_millis(1), process.wait()).await {
+                bail!("its relay ended ({})\n{}", status?, Log::tail(&log.text()));
+            }
+            if let Some(Ok(listening)) = log.text().strip_suffix('\n').map(str::parse) {
+                let pid = process.pid();
+                self.relay = Some((process, log));
+                return Ok((pid, listening));
+            }
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! A script of the matrix. It is sent a statement at a time, as psql would: sent whole, it would
+//! be one transaction, in which VACUUM cannot run.
+
+use std::io::Cursor;
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures_util::SinkExt;
+use photofinish_model::plan::Body;
+use tokio_postgres::error::ErrorPosition;
+use tokio_postgres::{CancelToken, Client, Error, NoTls};
+
+use super::sql::{Tokens, words};
+use super::{complaint, first_value};
+
+pub(crate) struct Script {
+    /// As errors name it.
+    name: String,
+    text: String,
+    statements: Vec<Statement>,
+}
+
+struct Statement {
+    sql: Range<usize>,
+    /// The rows that follow `COPY … FROM stdin`.
+    rows: Option<Range<usize>>,
+}
+
+impl Script {
+    /// `key` is its key in `[postgres]`.
+    pub(crate) fn read(key: &str, body: &Body) -> Result<Self> {
+        match body {
+            Body::Text(text) => Self::parse(format!("`postgres.{key}`"), text),
+            Body::File(file) => {
+                let name = format!("`postgres.{key}_file`");
+                let text = String::from_utf8(file.read()?)
+                    .with_context(|| format!("{name} is not UTF-8 text"))?;
+                Self::parse(name, &text)
+            }
+        }
+    }
+
+    fn parse(name: String, text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        let line_end = |at: usize| text[at..].find('\n').map_or(text.len(), |end| at + end + 1);
+        let (mut statements, mut tokens) = (Vec::new(), Tokens::new(text));
+        let (mut start, mut last) = (None, "");
+        // A semicolon ends nothing in brackets, or in a function's `BEGIN ATOMIC … END`.
+        let (mut brackets, mut blocks) = (0_u32, 0_u32);
+        while let Some(place) = tokens.next() {
+            let token = &text[place.clone()];
+            let is = |word: &str| token.eq_ignore_ascii_case(word);
+            if is("\\") {
+                tokens.at = line_end(place.end);
+                let command = text[place.start..tokens.at].split_whitespace().next();
+                let command = command.unwrap_or(token);
+                // pg_dump writes these two, which only guard psql against the dump.
+                ensure!(
+                    matches!(command, "\\restrict" | "\\unrestrict"),
+                    "{name}, line {}: `{command}` is a command of psql, and a script holds only SQL",
+                    line_at(text, place.start)
+                );
+            } else if is(";") && brackets == 0 && blocks == 0 {
+                let Some(start) = start.take() else { continue };
+                let mut rows = None;
+                if takes_rows(&text[start..place.start]) {
+                    let first = line_end(place.end);
+                    let mut end = first;
+                    while end < text.len() && text[end..line_end(end)].trim_end() != "\\." {
+                        end = line_end(end);
+                    }
+                    (rows, tokens.at) = (Some(first..end), line_end(end));
+                }
+                let sql = start..place.start;
+                statements.push(Statement { sql, rows });
+            } else {
+                start.get_or_insert(place.start);
+                if is("(") {
+                    brackets += 1;
+                } else if is(")") {
+                    brackets = brackets.saturating_sub(1);
+                } else if is("atomic") && last.eq_ignore_ascii_case("begin")
+                    || is("case") && blocks > 0
+                {
+                    blocks += 1;
+                } else if is("end") {
+                    blocks = blocks.saturating_sub(1);
+                }
+            }
+            last = token;
+        }
+        if let Some(start) = start {
+            let sql = start..text.len();
+            if takes_rows(&text[start..]) {
+                let line = line_at(text, start);
+                bail!("{name}, line {line}: a semicolon and the rows have to follow this COPY");
+            }
+            statements.push(Statement { sql, rows: None });
+        }
+        Ok(Self {
+            name,
+            text: text.into(),
+            statements,
+        })
+    }
+
+    /// It may take any time. It uses up a session, so that what it `SET`s goes no further.
+    pub(crate) async fn run(&self, session: Client) -> Result<()> {
+        let mut running = CancelOnDrop(Some(session.cancel_token()));
+        let mut result = Ok(());
+        for statement in &self.statements {
+            if let Err(error) = self.send(&session, statement).await {
+                result = Err(self.blame(statement, &error));
+                break;
+            }
+        }
+        running.0 = None;
+        result?;
+        let in_transaction = "SELECT pg_catalog.now() <> pg_catalog.statement_timestamp()";
+        ensure!(
+            first_value(&session, in_transaction).await?.as_deref() != Some("t"),
+            "{} leaves a transaction open, so its work would be lost: end it with COMMIT",
+            self.name
+        );
+        Ok(())
+    }
+
+    async fn send(&self, session: &Client, statement: &Statement) -> Result<(), Error> {
+        let sql = &self.text[statement.sql.clone()];
+        let Some(rows) = statement.rows.clone() else {
+            return session.batch_execute(sql).await;
+        };
+        let mut sink = std::pin::pin!(session.copy_in(sql).await?);
+        for chunk in self.text.as_bytes()[rows].chunks(1 << 20) {
+            sink.send(Cursor::new(chunk.to_vec())).await?;
+        }
+        sink.finish().await.map(drop)
+    }
+
+    fn blame(&self, statement: &Statement, error: &Error) -> anyhow::Error {
+        let mut characters = self.text[statement.sql.clone()].char_indices();
+        let offset = match error.as_db_error().and_then(|error| error.position()) {
+            Some(ErrorPosition::Original(nth)) => characters.by_ref().take(*nth as usize).last(),
+            _ => None,
+        };
+        let at = statement.sql.start + offset.map_or(0, |(offset, _)| offset);
+        let line = line_at(&self.text, at);
+        anyhow!("{}, line {line}: {}", self.name, complaint(error))
+    }
+}
+
+fn takes_rows(sql: &str) -> bool {
+    let first = Tokens::new(sql).next();
+    first.is_some_and(|first| sql[first].eq_ignore_ascii_case("copy"))
+        && words(sql).windows(2).any(|pair| pair == ["from", "stdin"])
+}
+
+fn line_at(text: &str, at: usize) -> usize {
+    1 + text[..at].matches('\n').count()
+}
+
+/// PostgreSQL carries on with a statement whose client has gone, perhaps in the user's database.
+struct CancelOnDrop(Option<CancelToken>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        let Some(token) = self.0.take() else { return };
+        // The runner's own runtime is ending, and cannot be entered from here.
+        let cancelling = std::thread::spawn(move || {
+            let mut runtime = tokio::runtime::Builder::new_current_thread();
+            let cancel = async {
+                let _ =
+                    tokio::time::timeout(Duration::from_secs(2), token.cancel_query(NoTls)).await;
+            };
+            if let Ok(runtime) = runtime.enable_all().build() {
+                runtime.block_on(cancel);
+            }
+        });
+        let _ = cancelling.join();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn split(text: &str) -> Vec<String> {
+        let script = Script::parse("it".into(), text).unwrap();
+        let parts = script.statements.into_iter();
+        let parts = parts.flat_map(|statement| [Some(statement.sql), statement.rows]);
+        parts.flatten().map(|at| script.text[at].into()).collect()
+    }
+
+    #[test]
+    fn only_a_semicolon_between_statements_ends_one() {
+        let statements = [
+            "SELECT ';', E'\\';', \";\" -- ;\n/* ; */",
+            "DO $do$ BEGIN PERFORM $$;$$; END $do$",
+            "BEGIN",
+            "CREATE RULE r AS ON INSERT TO t DO (NOTIFY a; NOTIFY b)",
+            "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END; END",
+            "END",
+            "VACUUM",
+        ];
+        let text = format!("\u{feff}-- é\n;{}", statements.join(";\n"));
+        assert_eq!(split(&text), statements);
+        assert_eq!(split("SELECT 1; -- done"), ["SELECT 1"]);
+    }
+
+    #[test]
+    fn a_dump_has_rows_and_two_commands_of_psql() {
+        let dump =
+            "\\restrict k\nCOPY t (a) FROM stdin;\nit's;\n\\N\n\\.\nSELECT 1;\n\\unrestrict k\n";
+        assert_eq!(
+            split(dump),
+            ["COPY t (a) FROM stdin", "it's;\n\\N\n", "SELECT 1"]
+        );
+        let error = Script::parse("it".into(), "SELECT 1;\n\\connect shop\n").err();
+        let error = error.unwrap().to_string();
+        assert!(error.starts_with("it, line 2: `\\connect`"), "{error}");
+    }
+}

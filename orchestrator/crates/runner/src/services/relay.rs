@@ -1,0 +1,190 @@
+//! The relay: a process that passes connections on, and adds half of a round trip each way.
+//!
+//! It has a loop of its own around a timerfd, since tokio's timers round up to a millisecond.
+
+mod link;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::convert::Infallible;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
+};
+use serde::{Deserialize, Serialize};
+use socket2::{SockAddr, Socket, Type};
+
+use self::link::Link;
+
+/// The tokens of sockets are twice their link's number, plus their side.
+const LISTENER: u64 = u64::MAX;
+const TIMER: u64 = u64::MAX - 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Endpoint {
+    Tcp(SocketAddr),
+    Unix(PathBuf),
+}
+
+impl std::str::FromStr for Endpoint {
+    type Err = std::net::AddrParseError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.starts_with('/') {
+            true => Ok(Self::Unix(text.into())),
+            false => text.parse().map(Self::Tcp),
+        }
+    }
+}
+
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Tcp(address) => address.fmt(f),
+            Self::Unix(path) => path.display().fmt(f),
+        }
+    }
+}
+
+impl Endpoint {
+    fn address(&self) -> io::Result<SockAddr> {
+        match self {
+            Self::Tcp(address) => Ok((*address).into()),
+            Self::Unix(path) => SockAddr::unix(path),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
+pub struct Args {
+    /// IP:PORT, or the absolute path of a Unix socket
+    pub listen: Endpoint,
+    pub target: Endpoint,
+    /// Added to each round trip
+    #[arg(value_parser = humantime::parse_duration)]
+    pub delay: Duration,
+}
+
+/// Prints where it listens, and relays until it is killed.
+pub(crate) fn main(args: &Args) -> Result<Infallible> {
+    let _ = rustix::thread::set_name(c"pf-relay");
+    let listen = || {
+        let listener = socket(&args.listen.address()?)?;
+        listener.bind(&args.listen.address()?)?;
+        listener.listen(4096).map(|()| listener)
+    };
+    let listener = listen().with_context(|| format!("cannot listen on {}", args.listen))?;
+    let bound = listener.local_addr()?.as_socket();
+    let mut relay = Relay {
+        epoll: epoll::create(CreateFlags::CLOEXEC)?,
+        timer: timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?,
+        listener,
+        target: args.target.address()?,
+        one_way: args.delay / 2,
+        links: HashMap::new(),
+        accepted: 0,
+        alarms: BinaryHeap::new(),
+    };
+    println!("{}", bound.map_or(args.listen.clone(), Endpoint::Tcp));
+    relay.run().context("the relay failed")
+}
+
+fn socket(address: &SockAddr) -> io::Result<Socket> {
+    Socket::new(address.domain(), Type::STREAM.nonblocking(), None)
+}
+
+struct Relay {
+    epoll: OwnedFd,
+    timer: OwnedFd,
+    listener: Socket,
+    target: SockAddr,
+    one_way: Duration,
+    links: HashMap<u64, Link>,
+    accepted: u64,
+    /// When some link has something to deliver.
+    alarms: BinaryHeap<Reverse<(Instant, u64)>>,
+}
+
+impl Relay {
+    fn run(&mut self) -> io::Result<Infallible> {
+        let token = EventData::new_u64;
+        epoll::add(&self.epoll, &self.listener, token(LISTENER), EventFlags::IN)?;
+        // On its edge, so that the timer need not be read.
+        let edge = EventFlags::IN | EventFlags::ET;
+        epoll::add(&self.epoll, &self.timer, token(TIMER), edge)?;
+        let (mut events, mut buffer) = (Vec::with_capacity(256), vec![0; 64 << 10]);
+        let mut set_for = None;
+        loop {
+            match epoll::wait(&self.epoll, spare_capacity(&mut events), None) {
+                Ok(_) | Err(rustix::io::Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            for event in events.drain(..) {
+                match event.data.u64() {
+                    LISTENER => self.accept()?,
+                    TIMER => set_for = None,
+                    token => self.attend(token / 2, |link| {
+                        link.ready(token as usize % 2, event.flags, &mut buffer);
+                    })?,
+                }
+            }
+            while let Some(&Reverse((due, number))) = self.alarms.peek() {
+                let left = due.saturating_duration_since(Instant::now());
+                if !left.is_zero() {
+                    if set_for.replace(due) != Some(due) {
+                        self.set_timer(left)?;
+                    }
+                    break;
+                }
+                self.alarms.pop();
+                self.attend(number, |link| link.ring(due, &mut buffer))?;
+            }
+        }
+    }
+
+    fn set_timer(&self, left: Duration) -> io::Result<()> {
+        let time = Itimerspec {
+            it_interval: Default::default(),
+            it_value: left.try_into().map_err(io::Error::other)?,
+        };
+        timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &time)?;
+        Ok(())
+    }
+
+    fn accept(&mut self) -> io::Result<()> {
+        use ErrorKind::{ConnectionAborted, WouldBlock};
+        let client = match self.listener.accept() {
+            Ok((client, _)) => client,
+            Err(error) if matches!(error.kind(), WouldBlock | ConnectionAborted) => return Ok(()),
+            Err(error) => return Err(error),
+        };
+        client.set_nonblocking(true)?;
+        let link = Link::open(client, socket(&self.target)?, &self.target, self.one_way);
+        self.accepted += 1;
+        self.links.insert(self.accepted, link);
+        self.attend(self.accepted, |_| {})
+    }
+
+    /// Lets a link act, and then has it woken for what it now waits for.
+    fn attend(&mut self, number: u64, act: impl FnOnce(&mut Link)) -> io::Result<()> {
+        let Some(link) = self.links.get_mut(&number) else {
+            return Ok(());
+        };
+        act(link);
+        if link.is_over() {
+            self.links.remove(&number);
+            return Ok(());
+        }
+        self.alarms
+            .extend(link.new_alarm().map(|due| Reverse((due, number))));
+        link.watch(&self.epoll, 2 * number)
+    }
+}

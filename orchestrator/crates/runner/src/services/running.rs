@@ -1,0 +1,240 @@
+//! One service, from its start through each trial.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use photofinish_contract::Service;
+use photofinish_model::plan::{Action, Cell, Event, Source, Transport};
+use photofinish_model::record::{Audit, Happened, Origin, Relay, ServiceState};
+
+use super::client::{Client, LIMIT, bounded, within};
+use super::delay::{Delayed, Detour};
+use super::keeper::{Keeper, SHUTDOWN_LIMIT, Ward};
+use super::postgres::contents::Contents;
+use super::source::{self, Found, Needs, Refused};
+use super::{download, installed, key, title, unusable};
+use crate::protocol::note;
+use crate::trial::Setback;
+
+pub(crate) struct Running {
+    service: Service,
+    pub client: Client,
+    pub state: ServiceState,
+    pub keeper: Option<Keeper>,
+    contents: Contents,
+    detour: Option<Detour>,
+    /// These two are of the trial under way.
+    delayed: Option<Delayed>,
+    restarted: bool,
+}
+
+impl Running {
+    /// The outer error refuses the run.
+    pub(crate) async fn start(needs: &Needs<'_>, source: &Source) -> Result<Result<Self, Setback>> {
+        let service = needs.service;
+        let (name, install) = (title(service), installed::install_command(service));
+        let setback = match source::find(needs, source).await {
+            Ok(Some(found)) => {
+                let connected = Self::connect(needs, found).await;
+                return Ok(connected.map_err(|error| unusable(service, &error)));
+            }
+            Ok(None) if *source == Source::Compose => Setback::skipped(format!(
+                "{name} is to come from compose, and `docker compose` does not work here. \
+                Start Docker, or leave out `from` and install it with: {install}"
+            )),
+            Ok(None) => Setback::skipped(format!(
+                "{name} is not installed. Install it with: {install}"
+            )),
+            Err(error) if error.is::<Refused>() => return Err(error),
+            Err(error) if error.is::<download::Unavailable>() => {
+                let instead = match source {
+                    Source::Auto => "It is not installed either. Install it",
+                    _ => "Or leave out `from` and install it",
+                };
+                Setback::skipped(format!("{name} {error}. {instead} with: {install}"))
+            }
+            Err(error) => unusable(service, &error),
+        };
+        Ok(Err(setback))
+    }
+
+    async fn connect(needs: &Needs<'_>, found: Found) -> Result<Self> {
+        let (service, from, private) = (needs.service, found.from, found.private);
+        let run = needs.scratch.name();
+        let mut client = Client::new(service, &found.address, private, &run, needs.plan);
+        let version = client.version().await?;
+        note(format!(
+            "{} {version}: {}",
+            title(service),
+            match (from, private) {
+                (Origin::Installed, _) => "started a throw-away instance",
+                (Origin::Download, _) => "started a throw-away instance of the downloaded build",
+                (Origin::Compose, true) => "started a throw-away container",
+                (Origin::Compose, false) => "using the compose service that is up",
+                (Origin::Url, _) => "using the url from the matrix",
+            }
+        ));
+        let mut keeper = found.keeper;
+        if keeper.is_none() && (needs.is_delayed() || needs.is_disturbed()) {
+            let ward = if private {
+                Ward::Container
+            } else {
+                Ward::Foreign
+            };
+            keeper = Some(Keeper::start(
+                service,
+                ward,
+                needs.cpus,
+                needs.scratch.path(),
+            )?);
+        }
+        let transport = match from {
+            Origin::Installed | Origin::Download => Some(needs.transport()),
+            Origin::Compose => Some(Transport::Tcp),
+            Origin::Url => None,
+        };
+        Ok(Self {
+            service,
+            client,
+            state: ServiceState {
+                from,
+                version,
+                pinned: private,
+                transport,
+            },
+            keeper,
+            contents: Contents::default(),
+            detour: None,
+            delayed: None,
+            restarted: false,
+        })
+    }
+
+    /// Does what the matrix asks before the race. An error refuses the run.
+    pub(crate) async fn prepare(&mut self, needs: &Needs<'_>) -> Result<()> {
+        let (service, private) = (self.service, self.state.pinned);
+        let pools = needs
+            .plan
+            .cells
+            .iter()
+            .filter_map(|cell| cell.pools.get(&service));
+        let room = self.client.room().await?;
+        if let Some(pool) = pools.max().filter(|&&pool| i64::from(pool) > room) {
+            let raise = match (service, private) {
+                (Service::Postgres, true) => "raise max_connections in `postgres.settings`",
+                _ => "give the `url` of a server whose max_connections is higher",
+            };
+            bail!(
+                "`{}.pool` is {pool}, but {} has room for only {room} more connections: lower the pool, or {raise}",
+                key(service),
+                title(service)
+            );
+        }
+        match &mut self.client {
+            Client::Postgres(postgres) => {
+                if needs.is_delayed() {
+                    self.detour = Some(Detour::new(&postgres.server_url, private, needs).await?);
+                }
+                self.contents = Contents::prepare(needs.plan, postgres).await?;
+            }
+            Client::Memcached(memcached) if !needs.plan.items.is_empty() => {
+                let filled = memcached.fill();
+                filled.context("cannot put `memcached.items` into memcached")?;
+            }
+            Client::Memcached(_) => {}
+        }
+        Ok(())
+    }
+
+    /// The root of the processes whose CPU time counts as this service's.
+    pub(crate) fn sampled(&self) -> Option<i32> {
+        let is_child = matches!(self.state.from, Origin::Installed | Origin::Download);
+        let keeper = self.keeper.as_ref();
+        keeper
+            .filter(|_| is_child || self.detour.is_some())
+            .map(Keeper::pid)
+    }
+
+    /// Returns the address for the cell's server.
+    pub(crate) async fn lend(&mut self, cell: &Cell) -> Result<String> {
+        // The last trial may have failed before it gave the service back.
+        if self.delayed.is_some() || self.restarted {
+            let _ = self.take_back().await;
+        }
+        let mut address = self.client.address().to_owned();
+        if let Client::Postgres(postgres) = &mut self.client {
+            self.contents.renew(postgres).await?;
+            if let (Some(delay), Some(detour), Some(keeper)) =
+                (cell.delay, &self.detour, &mut self.keeper)
+            {
+                let delayed = self
+                    .delayed
+                    .insert(detour.open(keeper, &address, delay).await?);
+                address.clone_from(&delayed.url);
+                within(LIMIT + delay, postgres.settle()).await?;
+            }
+            address = self.contents.guard(address, cell);
+        }
+        self.client.begin().await?;
+        Ok(address)
+    }
+
+    pub(crate) async fn take_back(&mut self) -> Result<(Option<Audit>, Option<Relay>)> {
+        let (restarted, delayed) = (std::mem::take(&mut self.restarted), self.delayed.take());
+        let mut relay = None;
+        if let Some(keeper) = &mut self.keeper {
+            // An event that was cut short is still being carried out, or undone.
+            match restarted {
+                true => installed::await_answer(keeper, &mut self.client).await?,
+                false => bounded(keeper.check()).await?,
+            }
+            if let Some(delayed) = delayed {
+                relay = Some(delayed.close(keeper).await?);
+            }
+        }
+        // A restart loses some of the counts, or all.
+        let audit = self.client.end().await?.filter(|_| !restarted);
+        Ok((audit, relay))
+    }
+
+    /// Carries out those of the events that are this service's.
+    pub(crate) async fn disturb(
+        &mut self,
+        events: &[Event],
+        opens: Instant,
+    ) -> Result<Vec<(usize, Happened)>> {
+        let now_s = || opens.elapsed().as_secs_f64();
+        let (name, mut happened) = (title(self.service), Vec::new());
+        for (index, event) in events.iter().enumerate() {
+            let is_pause = event.action == Action::Pause(self.service);
+            if !is_pause && event.action != Action::Restart(self.service) {
+                continue;
+            }
+            let keeper = self.keeper.as_mut();
+            let keeper = keeper.with_context(|| format!("{name} is not ours to disturb"))?;
+            tokio::time::sleep_until((opens + event.at).into()).await;
+            let from_s = now_s();
+            if is_pause {
+                let lasts = event.lasts.unwrap_or_default();
+                let paused = within(lasts + 2 * LIMIT, keeper.pause(lasts)).await;
+                paused.with_context(|| format!("cannot pause and resume {name}"))?;
+            } else {
+                self.restarted = true;
+                let restarted = restart(keeper, &mut self.client).await;
+                restarted.with_context(|| format!("cannot restart {name}"))?;
+            }
+            let until_s = now_s();
+            happened.push((index, Happened { from_s, until_s }));
+        }
+        Ok(happened)
+    }
+}
+
+async fn restart(keeper: &mut Keeper, client: &mut Client) -> Result<()> {
+    within(SHUTDOWN_LIMIT + 2 * LIMIT, keeper.restart()).await?;
+    installed::await_answer(keeper, client).await?;
+    match client {
+        Client::Memcached(memcached) => memcached.fill(),
+        Client::Postgres(_) => Ok(()),
+    }
+}

@@ -1,0 +1,168 @@
+//! What a runner knows of its host and its part in the plan.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use photofinish_contract::Service;
+use photofinish_load::Engine;
+use photofinish_model::plan::{Cell, Host, Plan, Program, Reach, Role};
+use photofinish_model::record::Cpus;
+
+use super::host::{self, Demand};
+use super::processes::{self, Family};
+use super::protocol::{Opened, Opening, note};
+use super::scratch::Scratch;
+use super::trial::{self, Setback};
+
+pub(crate) struct Site {
+    pub plan: Plan,
+    pub host: Host,
+    pub engine: Engine,
+    /// Where its servers and services listen, if not on loopback.
+    pub address: Option<IpAddr>,
+    /// The CPUs that it may use, by physical core.
+    pub cores: Vec<Vec<usize>>,
+    pub cpus: Cpus,
+    /// Known once the services have started here: the root of each, and everyone outside them.
+    pub services: OnceCell<(BTreeMap<Service, i32>, Family)>,
+    pub scratch: Scratch,
+}
+
+impl Site {
+    /// Refuses what this host cannot give, and starts nothing.
+    pub(crate) fn open(opening: Opening) -> Result<Self> {
+        let Opening {
+            mut plan,
+            host,
+            engine,
+            files,
+        } = opening;
+        processes::adopt_orphans()?;
+        let has = |role| host.roles.contains(&role);
+        let cores = host::cores(&photofinish_load::allowed_cpus()?);
+        let demand = Demand {
+            roles: &host.roles,
+            starts_services: plan.starts_services(),
+            server_cpus: Vec::from_iter(plan.cells.iter().flat_map(|cell| cell.server.cpus)),
+        };
+        let cpus = host::assign(&cores, &host.settings, &demand)?;
+        let load_hosts = plan
+            .hosts
+            .iter()
+            .filter(|one| one.roles.contains(&Role::Load));
+        let parts = if has(Role::Server) {
+            1
+        } else {
+            load_hosts.count()
+        };
+        let connections = plan
+            .cells
+            .iter()
+            .map(|cell| cell.workload.load().connections());
+        let connections = connections.max().filter(|_| has(Role::Load));
+        host::allow_descriptors(connections.unwrap_or(0).div_ceil(parts.max(1) as u32))?;
+        let listens = has(Role::Server) || has(Role::Services);
+        let address = host.address.as_deref().filter(|_| listens);
+        let address = address.map(host::network::own_address).transpose()?;
+        if has(Role::Server) {
+            for cell in &mut plan.cells {
+                trial::check_port(&cell.server)?;
+                if host.reach != Reach::Local {
+                    settle_folder(cell)?;
+                }
+            }
+        }
+
+        super::recover()
+            .unwrap_or_else(|error| vec![format!("{error:#}")])
+            .into_iter()
+            .for_each(note);
+        let scratch = Scratch::create()?;
+        unpack(&files, &mut plan, &scratch).context("cannot store the matrix's files")?;
+        Ok(Self {
+            plan,
+            host,
+            engine,
+            address,
+            cores,
+            cpus,
+            services: OnceCell::new(),
+            scratch,
+        })
+    }
+
+    pub(crate) fn opened(&self) -> Opened {
+        let cells = self.plan.cells.iter().enumerate();
+        let unfit = cells.filter(|_| self.has(Role::Server));
+        let unfit = unfit.filter_map(|(index, cell)| Some((index, self.fits(cell).err()?)));
+        Opened {
+            address: self.address,
+            cpus: self.cpus.clone(),
+            boot: host::boot(),
+            unfit: unfit.collect(),
+        }
+    }
+
+    fn fits(&self, cell: &Cell) -> Result<(), Setback> {
+        trial::room::cpus(cell, &self.cpus.server, self.cores.concat().len())?;
+        trial::room::limits(cell)
+    }
+
+    pub(crate) fn has(&self, role: Role) -> bool {
+        self.host.roles.contains(&role)
+    }
+
+    /// All our descendants that are no part of a service.
+    pub(crate) fn guests(&self) -> Family {
+        let services = self.services.get();
+        services.map_or_else(Family::default, |(_, guests)| guests.clone())
+    }
+
+    /// Those that the cell's server gets on this host.
+    pub(crate) fn server_cpus(&self, cell: &Cell) -> Vec<usize> {
+        match cell.server.cpus {
+            Some(count) => host::choose(&self.cores, &self.cpus, count as usize),
+            None => self.cpus.server.clone(),
+        }
+    }
+}
+
+/// Another host need not have the matrix's folder, but it has to have one that was asked for.
+fn settle_folder(cell: &mut Cell) -> Result<()> {
+    if let Program::Command { cwd, cwd_given, .. } = &mut cell.server.program
+        && !cwd.is_dir()
+    {
+        ensure!(
+            !*cwd_given,
+            "`{}` is to run in {}, and there is no such folder there. A server's files are not \
+            copied: put them on its host, and give that folder as `cwd`",
+            cell.server.name,
+            cwd.display()
+        );
+        *cwd = std::env::current_dir().context("cannot find the login folder")?;
+    }
+    Ok(())
+}
+
+/// Writes the files that came with the plan where only this user can read them, and leads it there.
+fn unpack(files: &BTreeMap<String, String>, plan: &mut Plan, scratch: &Scratch) -> Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    if files.is_empty() {
+        return Ok(());
+    }
+    let folder = scratch.path().join("files");
+    std::fs::DirBuilder::new().mode(0o700).create(&folder)?;
+    for (sha256, content) in files {
+        std::fs::write(folder.join(sha256), BASE64_STANDARD.decode(content)?)?;
+    }
+    for file in plan.files_mut() {
+        if files.contains_key(&file.sha256) {
+            file.path = folder.join(&file.sha256);
+        }
+    }
+    Ok(())
+}

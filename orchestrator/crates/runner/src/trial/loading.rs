@@ -1,0 +1,160 @@
+//! Makes this host's part of the load: one run of the generator for each stream, side by side.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use photofinish_load::{Control, Outcome, Point, Shape, Spec};
+use photofinish_model::units::show_duration;
+use tokio::task::JoinSet;
+use tokio::time::{sleep_until, timeout};
+
+use crate::protocol::{Event, Made};
+
+/// So that a short trial has figures by the next time that they are drawn.
+const LIVE: Duration = Duration::from_millis(500);
+const GLANCE: Duration = Duration::from_millis(20);
+
+/// Dropping it stops the load.
+#[derive(Default)]
+pub(crate) struct Loading {
+    streams: Vec<Stream>,
+    runs: JoinSet<(usize, Result<Outcome, photofinish_load::Error>)>,
+    late: Duration,
+}
+
+struct Stream {
+    control: Arc<Control>,
+    /// Those that its threads run on.
+    cpus: Vec<usize>,
+    /// From the start of the warm-up to the end of the window.
+    length: Duration,
+    timeout: Duration,
+    /// For a fixed count, which would otherwise spend a timeout on each of its requests.
+    gives_up_after: Option<Duration>,
+    outcome: Option<Outcome>,
+    /// The count of its ok replies, and when that last rose.
+    heard: (u64, Instant),
+    silent_for: Duration,
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.control.stop();
+    }
+}
+
+impl Loading {
+    /// One stream after another, since a burst of connects can strand some in tiny_http.
+    pub(crate) async fn connect(&mut self, specs: Vec<Spec>) -> Result<()> {
+        let several = specs.len() > 1;
+        for (index, spec) in specs.into_iter().enumerate() {
+            let control = Arc::new(if several || spec.part.count > 1 {
+                Control::held().lingering()
+            } else {
+                Control::held()
+            });
+            let cpus = spec.cpus.iter().take(spec.threads() as usize);
+            self.streams.push(Stream {
+                control: control.clone(),
+                cpus: cpus.copied().collect(),
+                length: spec.warmup + spec.duration,
+                timeout: spec.timeout,
+                gives_up_after: matches!(spec.shape, Shape::Count { .. })
+                    .then(|| 2 * spec.timeout + Duration::from_secs(1)),
+                outcome: None,
+                heard: (0, Instant::now()),
+                silent_for: Duration::ZERO,
+            });
+            let run = move || (index, photofinish_load::run(&spec, &control));
+            self.runs.spawn_blocking(run);
+            while !self.streams[index].control.is_prepared() {
+                self.wait(Duration::from_millis(1)).await?;
+                if self.streams[index].outcome.is_some() {
+                    bail!("the load ended before it began");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns once every request of the window has ended. A load that is one of several goes on
+    /// unrecorded until [`Self::gather`], so that the server is not relieved for the last of them.
+    pub(crate) async fn run(&mut self, begins: Instant, watched: bool) -> Result<()> {
+        self.late = Instant::now().saturating_duration_since(begins);
+        for stream in &mut self.streams {
+            stream.control.begin_at(begins);
+            stream.heard.1 = begins;
+        }
+        let least = |of: fn(&Stream) -> Duration| self.streams.iter().map(of).min();
+        let closes = begins + least(|stream| stream.length).unwrap_or_default();
+        let step = least(|stream| stream.timeout / 8).unwrap_or_default();
+        let step = if watched { step.min(LIVE) } else { step };
+        sleep_until(begins.into()).await;
+        let mut shown = None::<Instant>;
+        let is_over = |stream: &Stream| stream.outcome.is_some() || stream.control.is_settled();
+        while !self.streams.iter().all(is_over) {
+            if watched && shown.is_none_or(|shown| shown.elapsed() >= LIVE) {
+                shown = Some(Instant::now());
+                let mut recent = Point::default();
+                for stream in &self.streams {
+                    recent.merge(&stream.control.take_recent());
+                }
+                Event::Recent(Box::new(recent)).send();
+            }
+            for stream in &self.streams {
+                if let Some(most) = stream
+                    .gives_up_after
+                    .filter(|&most| stream.silent_for > most)
+                {
+                    let most = show_duration(most);
+                    bail!("no request was ok for {most}, so the rest of the count was given up");
+                }
+            }
+            let left = closes.saturating_duration_since(Instant::now());
+            self.wait(step.min(left).max(GLANCE)).await?;
+        }
+        Ok(())
+    }
+
+    /// Sleeps, unless a stream ends first, and notes which streams are getting replies.
+    async fn wait(&mut self, time: Duration) -> Result<()> {
+        let ended = timeout(time, self.runs.join_next()).await;
+        for stream in self.streams.iter_mut().filter(|one| one.outcome.is_none()) {
+            let replies = stream.control.replies();
+            if replies != stream.heard.0 {
+                stream.heard = (replies, Instant::now());
+            }
+            stream.silent_for = stream.heard.1.elapsed();
+        }
+        if let Ok(Some(ended)) = ended {
+            let (index, outcome) = ended?;
+            self.streams[index].outcome = Some(outcome?);
+        }
+        Ok(())
+    }
+
+    /// Ends the load, and waits until its connections are closed.
+    pub(crate) async fn gather(mut self) -> Result<Made> {
+        self.streams.iter().for_each(|stream| stream.control.stop());
+        while !self.runs.is_empty() {
+            self.wait(LIVE).await?;
+        }
+        let mut made = Made {
+            streams: Vec::new(),
+            busy: 0.0,
+            late: self.late,
+        };
+        let mut busy = HashMap::<usize, f64>::new();
+        for stream in &mut self.streams {
+            let outcome = stream.outcome.take().unwrap_or_default();
+            for &cpu in &stream.cpus {
+                *busy.entry(cpu).or_default() += outcome.busy;
+            }
+            made.streams.push((outcome, stream.silent_for));
+        }
+        made.busy = busy.into_values().fold(0.0, f64::max).min(1.0);
+        Ok(made)
+    }
+}

@@ -1,0 +1,72 @@
+//! Watches how full a built-in server's pool is, and how long requests wait for it.
+
+use std::time::Duration;
+
+use photofinish_contract::{Service, Status};
+use photofinish_load::{Request, ServerAddress};
+use photofinish_model::record::PoolSamples;
+
+use super::sampling::Timeline;
+
+const STEP: Duration = Duration::from_secs(1);
+
+/// Asks `/status` at each end of the window, and within it at least five times and once a second.
+pub(crate) fn sample(
+    timeline: &Timeline,
+    target: &ServerAddress,
+    services: &[Service],
+) -> Option<PoolSamples> {
+    let (opens, window) = (timeline.opens, timeline.window);
+    let step = window.map_or(STEP / 5, |window| STEP.min(window / 5));
+    let ask = |patience| {
+        let reply = photofinish_load::probe(target, &Request::get("/status"), patience).ok()?;
+        serde_json::from_slice::<Status>(&reply.body).ok()
+    };
+    // An answer that came later than this would stand for another stretch of time.
+    let first = timeline.sleep_until(opens).then(|| ask(step)).flatten();
+    let mut seen = Vec::new();
+    let mut next = opens + step / 2;
+    while window.is_none_or(|window| next < opens + window) && timeline.sleep_until(next) {
+        seen.extend(ask(step));
+        next += step;
+    }
+    timeline.await_close();
+    let ends = first.and_then(|first| Some([first, ask(step)?]));
+    let pools = services
+        .iter()
+        .map(|&service| summary(service, &seen, ends.as_ref()));
+    let wait = |pool: &PoolSamples| (pool.mean_wait_s, pool.mean_waiting);
+    pools.reduce(|most, next| {
+        if wait(&next) > wait(&most) {
+            next
+        } else {
+            most
+        }
+    })
+}
+
+fn summary(service: Service, seen: &[Status], ends: Option<&[Status; 2]>) -> PoolSamples {
+    let pool = |status: &Status| match service {
+        Service::Postgres => status.postgres,
+        Service::Memcached => status.memcached,
+    };
+    let mean_wait_s = ends.and_then(|[first, last]| {
+        let (first, last) = (pool(first)?, pool(last)?);
+        let calls = last
+            .calls
+            .checked_sub(first.calls)
+            .filter(|calls| *calls > 0)?;
+        Some((last.waited_s - first.waited_s) / calls as f64)
+    });
+    let seen = Vec::from_iter(seen.iter().filter_map(pool));
+    let mean = |total: usize| total as f64 / seen.len().max(1) as f64;
+    PoolSamples {
+        service: Some(service),
+        mean_wait_s,
+        size: seen.first().map_or(0, |pool| pool.size),
+        samples: seen.len() as u32,
+        with_waiters: seen.iter().filter(|pool| pool.waiting > 0).count() as u32,
+        mean_in_use: mean(seen.iter().map(|pool| pool.in_use).sum()),
+        mean_waiting: mean(seen.iter().map(|pool| pool.waiting).sum()),
+    }
+}

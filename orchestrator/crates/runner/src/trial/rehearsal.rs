@@ -1,0 +1,194 @@
+//! Before the race: do the servers of each table give the same answers to its requests?
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use photofinish_load::Reply;
+use photofinish_model::plan::{Cell, Class, Plan};
+use serde::{Deserialize, Serialize};
+
+use super::difference::{Answer, difference};
+use super::{Place, checks, spec};
+
+/// Every server is asked with the same drawn values.
+const SEED: u64 = 0;
+
+#[derive(Default)]
+pub(crate) struct Rehearsal {
+    answers: HashMap<Question, Heard>,
+}
+
+struct Heard {
+    answer: Answer,
+    /// What it says depends on what was written before, so it cannot be compared.
+    unsteady: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Difference {
+    pub cell: usize,
+    pub text: String,
+    /// False if an earlier cell has it too, from the same server and request.
+    pub is_new: bool,
+}
+
+/// A server as it is started, and what it is asked.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Question {
+    server: String,
+    request: String,
+}
+
+impl Question {
+    fn of(cell: &Cell, class: &Class) -> Self {
+        let Class {
+            method,
+            path,
+            headers,
+            body,
+            values,
+            ..
+        } = class;
+        Self {
+            server: casting(cell),
+            request: format!("{:?}", (method, path, headers, body, values)),
+        }
+    }
+}
+
+fn casting(cell: &Cell) -> String {
+    // No setting changes what a built-in server answers.
+    let label = match cell.server.builtin() {
+        Some(kind) => format!("{kind:?}"),
+        None => format!("{:?}", cell.server.label()),
+    };
+    format!("{label} {:?} {:?}", cell.pools.keys(), cell.routes())
+}
+
+/// The trials hold built-in servers to the right answer of a fixed endpoint, and every server to
+/// an `expect.body`.
+fn is_open(table: &[Cell], class: &Class) -> bool {
+    let is_users = |cell: &Cell| cell.server.builtin().is_none();
+    table.len() > 1
+        && class.expect.body.is_none()
+        && (class.own_route.is_some() || table.iter().any(is_users))
+}
+
+fn is_read(class: &Class) -> bool {
+    matches!(class.method.as_str(), "GET" | "HEAD")
+}
+
+/// Whether the rehearsal itself may change what the servers answer.
+pub(crate) fn may_write(plan: &Plan) -> bool {
+    let has_sql = |class: &Class| {
+        class
+            .own_route
+            .iter()
+            .any(|own| own.statements().count() > 0)
+    };
+    let mut classes = plan.cells.iter().flat_map(|cell| cell.workload.classes());
+    classes.any(|class| !is_read(class) || has_sql(class))
+}
+
+/// The cells to rehearse, in groups for which one start of a server will do.
+pub(crate) fn casts(plan: &Plan) -> Vec<Vec<usize>> {
+    let mut casts = BTreeMap::<_, Vec<_>>::new();
+    for places in plan.tables() {
+        let table = &plan.cells[places.clone()];
+        for (index, cell) in places.zip(table) {
+            if cell.workload.classes().any(|class| is_open(table, class)) {
+                casts.entry(casting(cell)).or_default().push(index);
+            }
+        }
+    }
+    casts.into_values().collect()
+}
+
+impl Rehearsal {
+    /// A request that gets no reply is left to its trial to report.
+    pub(crate) async fn ask(&mut self, plan: &Plan, cells: &[usize], place: &Place) {
+        let mut questions = Vec::new();
+        for places in plan.tables() {
+            let table = &plan.cells[places.clone()];
+            let all = places.zip(table);
+            for (_, cell) in all.filter(|(index, _)| cells.contains(index)) {
+                for stream in &cell.workload.streams {
+                    let open = stream.classes.iter().filter(|class| is_open(table, class));
+                    questions.extend(open.map(|class| (cell, class, stream.settings.timeout)));
+                }
+            }
+        }
+        questions.sort_by_key(|(_, class, _)| !is_read(class));
+        let (writes, mut asked) = (may_write(plan), HashSet::new());
+        for (cell, class, timeout) in questions {
+            let question = Question::of(cell, class);
+            if !asked.insert(question.clone()) {
+                continue;
+            }
+            let Ok(translated) = spec::class(cell, class, place) else {
+                continue;
+            };
+            let request = translated.sample(SEED);
+            // An endpoint that waits has one right answer, and may take seconds over it.
+            for _ in 0..if class.wait().is_zero() { 2 } else { 1 } {
+                let same = |_| request.clone();
+                match checks::best_reply(&place.target, same, &translated.expect, timeout).await {
+                    (_, Ok(reply)) => self.hear(question.clone(), reply, writes),
+                    (_, Err(_)) => break,
+                }
+            }
+        }
+    }
+
+    fn hear(&mut self, question: Question, reply: Reply, writes: bool) {
+        match self.answers.entry(question) {
+            Entry::Vacant(unasked) => {
+                let varies = false;
+                unasked.insert(Heard {
+                    answer: Answer { reply, varies },
+                    unsteady: false,
+                });
+            }
+            Entry::Occupied(asked) => {
+                let Heard { answer, unsteady } = asked.into_mut();
+                let outline = |reply: &Reply| (reply.status, reply.body.len());
+                answer.varies |= reply.body != answer.reply.body;
+                *unsteady |= writes && outline(&reply) != outline(&answer.reply);
+            }
+        }
+    }
+
+    /// The first for each cell that has one.
+    pub(crate) fn differences(&self, plan: &Plan) -> Vec<Difference> {
+        let (mut found, mut said) = (Vec::new(), HashSet::new());
+        for places in plan.tables() {
+            let table = &plan.cells[places.clone()];
+            for (index, cell) in places.zip(table) {
+                let mut classes = cell.workload.classes();
+                found.extend(classes.find_map(|class| {
+                    let text = self.differs(plan, table, cell, class)?;
+                    Some(Difference {
+                        cell: index,
+                        text: match cell.workload.classes().count() {
+                            1 => text,
+                            _ => format!("to {} {} {text}", class.method, class.path),
+                        },
+                        is_new: said.insert(Question::of(cell, class)),
+                    })
+                }));
+            }
+        }
+        found
+    }
+
+    fn differs(&self, plan: &Plan, table: &[Cell], cell: &Cell, class: &Class) -> Option<String> {
+        let heard = |cell| self.answers.get(&Question::of(cell, class));
+        let ours = heard(cell).filter(|_| is_open(table, class))?;
+        let answered = table.iter().filter_map(|one| Some((one, heard(one)?)));
+        let (model, theirs) = answered.min_by_key(|(one, _)| one.server.name != plan.baseline)?;
+        if ours.unsteady || theirs.unsteady {
+            return None;
+        }
+        difference(&ours.answer, &theirs.answer, &model.server.label())
+    }
+}

@@ -1,0 +1,82 @@
+//! Whether the host has room for a server: its CPUs, its threads and its connections.
+
+use photofinish_contract::Kind;
+use photofinish_model::plan::{Cell, Load, Program};
+use photofinish_model::units::show_cpus;
+use rustix::process::{Resource, getrlimit};
+
+use super::Setback;
+
+/// Its stack and its signal stack, each with a guard page.
+const MAPPINGS_A_THREAD: u64 = 4;
+/// For the program itself, its allocator and its pools.
+const SPARE_MAPPINGS: u64 = 1_000;
+const SPARE_DESCRIPTORS: u64 = 16;
+
+/// `own` are the server's CPUs, of the host's `all`.
+pub(crate) fn cpus(cell: &Cell, own: &[usize], all: usize) -> Result<(), Setback> {
+    let Some(asked) = cell.server.cpus.filter(|&asked| asked as usize > own.len()) else {
+        return Ok(());
+    };
+    let remedy = if asked as usize <= all {
+        "Give the load and the services other machines under [hosts], or name more in `server_cpus`"
+    } else {
+        "Run it on a larger machine, which [hosts] can name"
+    };
+    Err(Setback::skipped(format!(
+        "it asks for {asked} CPUs, and the server has {} of its host's {all} (`server_cpus` is {}). {remedy}",
+        own.len(),
+        show_cpus(own)
+    )))
+}
+
+/// A server that ran into one of these would be blamed for the machine's settings.
+pub(crate) fn limits(cell: &Cell) -> Result<(), Setback> {
+    let Program::Builtin { kind, threads, .. } = cell.server.program else {
+        return Ok(());
+    };
+    // An open loop opens only the connections that it needs, which in a stall is all of them.
+    let loads = cell
+        .workload
+        .streams
+        .iter()
+        .map(|stream| stream.settings.load);
+    let held = loads.filter(|load| {
+        !matches!(load, Load::Open { .. } | Load::Capacity { .. })
+            || !cell.workload.events.is_empty()
+    });
+    let connections: u64 = held.map(|load| u64::from(load.connections())).sum();
+    // tiny_http has a thread and a second descriptor for each connection.
+    let extra = if kind == Kind::Blocking {
+        connections
+    } else {
+        0
+    };
+    let descriptors = connections + extra + SPARE_DESCRIPTORS;
+    let mappings = MAPPINGS_A_THREAD * (extra + u64::from(threads.unwrap_or(0))) + SPARE_MAPPINGS;
+
+    let mut remedies = Vec::new();
+    if let Some(limit) = getrlimit(Resource::Nofile)
+        .maximum
+        .filter(|&limit| limit < descriptors)
+    {
+        remedies.push(format!(
+            "{descriptors} open files, where the hard limit (`ulimit -Hn`) is {limit}"
+        ));
+    }
+    if let Some(limit) = procfs::sys::vm::max_map_count()
+        .ok()
+        .filter(|&limit| limit < mappings)
+    {
+        remedies.push(format!(
+            "{mappings} memory mappings, where `sysctl vm.max_map_count` is {limit}"
+        ));
+    }
+    if remedies.is_empty() {
+        return Ok(());
+    }
+    Err(Setback::skipped(format!(
+        "it needs about {}",
+        remedies.join(", and ")
+    )))
+}

@@ -1,0 +1,204 @@
+//! Watches the window: what each party on this host used.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use photofinish_model::record::{CpuUse, Moment, Resources, Usage};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::census::{self, Census, Party, Subjects};
+use super::sampling::{MARGIN, Timeline};
+
+/// How long before the window the first census starts.
+const LEAD: Duration = Duration::from_millis(80);
+/// Below this, the kernel's 10 ms ticks say nothing.
+pub(crate) const SHORTEST: Duration = Duration::from_millis(100);
+const STEP: Duration = Duration::from_secs(1);
+/// A short window is sampled at each tenth, but no more often than this.
+const LEAST_STEP: Duration = Duration::from_millis(500);
+/// Around events memory can rise and fall within a second. A long window gets fewer samples.
+const CLOSE_STEP: Duration = Duration::from_millis(100);
+const MOST_CLOSE_STEPS: u32 = 2000;
+/// Steps between looks for the server's new processes.
+const RECOUNT: usize = 5;
+const CLOSE_RECOUNT: usize = 20;
+
+struct Sample {
+    at: Instant,
+    cpus: Vec<CpuUse>,
+    usage: BTreeMap<Party, Usage>,
+}
+
+impl Sample {
+    fn take(census: &Census, subjects: &Subjects) -> Self {
+        Self {
+            at: Instant::now(),
+            cpus: census::cpus(&subjects.cpus),
+            usage: census
+                .parties
+                .iter()
+                .map(|(&party, pids)| (party, census::usage(pids)))
+                .collect(),
+        }
+    }
+}
+
+/// `closely` is for a trial with events.
+pub(crate) fn resources(
+    timeline: &Timeline,
+    subjects: &Subjects,
+    closely: bool,
+) -> Option<Resources> {
+    let opens = timeline.opens;
+    timeline.sleep_until(opens.checked_sub(LEAD).unwrap_or(opens));
+    let mut known = Census::take(subjects);
+    let others_before = std::mem::take(&mut known.others);
+    let switches_before: BTreeMap<_, _> = known
+        .parties
+        .iter()
+        .map(|(&party, pids)| (party, census::switches(party, pids)))
+        .collect();
+    let swapped_before = census::swapped_pages();
+    timeline.sleep_until(opens).then_some(())?;
+
+    let own_cpu = thread_cpu_s();
+    let first = Sample::take(&known, subjects);
+    let closes = timeline.closes();
+    let mut server = vec![(first.at, first.usage[&Party::Server].clone())];
+    let step = match timeline.window {
+        Some(window) if closely => (window / MOST_CLOSE_STEPS).max(CLOSE_STEP),
+        Some(window) => (window / 10).clamp(LEAST_STEP, STEP),
+        None => STEP,
+    };
+    let recount = if closely { CLOSE_RECOUNT } else { RECOUNT };
+    loop {
+        let next = opens + step * server.len() as u32;
+        if closes.is_some_and(|closes| next >= closes) || !timeline.sleep_until(next) {
+            break;
+        }
+        if server.len() % recount == 0 {
+            known.parties.insert(Party::Server, subjects.server.pids());
+        }
+        server.push((
+            Instant::now(),
+            census::usage(&known.parties[&Party::Server]),
+        ));
+    }
+    timeline.await_close();
+    let mut last = Sample::take(&known, subjects);
+    let sampling_cpu_s = thread_cpu_s() - own_cpu;
+    let elapsed = Some(last.at - first.at).filter(|&elapsed| elapsed >= SHORTEST)?;
+    timeline.sleep_until(last.at + MARGIN);
+
+    let end = Census::take(subjects);
+    let mut usages = BTreeMap::new();
+    for (&party, pids) in &end.parties {
+        let after = last.usage.get_mut(&party)?;
+        let born: Vec<_> = pids
+            .iter()
+            .filter(|pid| !known.parties[&party].contains(pid))
+            .copied()
+            .collect();
+        add(after, &census::usage(&born));
+        let mut usage = between(&first.usage[&party], after);
+        for (thread, (voluntary, involuntary)) in census::switches(party, pids) {
+            let before = switches_before[&party]
+                .get(&thread)
+                .copied()
+                .unwrap_or_default();
+            usage.voluntary_switches += voluntary.saturating_sub(before.0);
+            usage.involuntary_switches += involuntary.saturating_sub(before.1);
+        }
+        usages.insert(party, usage);
+    }
+    server.push((last.at, last.usage[&Party::Server].clone()));
+
+    let cpus: Vec<_> = first
+        .cpus
+        .iter()
+        .zip(&last.cpus)
+        .map(|(before, after)| CpuUse {
+            cpu: after.cpu,
+            idle_s: after.idle_s - before.idle_s,
+            steal_s: after.steal_s - before.steal_s,
+        })
+        .collect();
+    // Other processes may have run on other CPUs: they count only as far as ours were busy.
+    let busy: f64 = cpus
+        .iter()
+        .map(|cpu| elapsed.as_secs_f64() - cpu.idle_s - cpu.steal_s)
+        .sum();
+    let unexplained = busy - usages.values().map(|usage| usage.cpu_s).sum::<f64>();
+    let others = end.others.values().map(|other| other.1).sum::<f64>()
+        - others_before.values().map(|other| other.1).sum::<f64>();
+    let gains = end.others.iter().map(|(pid, (name, cpu_s))| {
+        (
+            name,
+            cpu_s - others_before.get(pid).map_or(0.0, |other| other.1),
+        )
+    });
+
+    let mut peak = usages.remove(&Party::Server)?;
+    server
+        .iter()
+        .for_each(|(_, usage)| raise_peaks(&mut peak, usage));
+    Some(Resources {
+        elapsed_s: elapsed.as_secs_f64(),
+        server: peak,
+        load: usages.remove(&Party::Load)?,
+        services: subjects
+            .services
+            .keys()
+            .filter_map(|&service| Some((service, usages.remove(&Party::Service(service))?)))
+            .collect(),
+        cpus,
+        other_cpu_s: others.min(unexplained).max(0.0),
+        busiest_other: gains
+            .filter(|gain| gain.1 > 0.0)
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|gain| gain.0.clone()),
+        swapped_pages: census::swapped_pages().saturating_sub(swapped_before),
+        series: server
+            .iter()
+            .map(|(at, usage)| Moment {
+                at_s: at.saturating_duration_since(opens).as_secs_f64(),
+                cpu_s: (usage.cpu_s - server[0].1.cpu_s).max(0.0),
+                resident_bytes: usage.resident_bytes,
+                threads: usage.threads,
+            })
+            .collect(),
+        sampling_cpu_s,
+    })
+}
+
+fn thread_cpu_s() -> f64 {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).map_or(0.0, |time| time.as_secs_f64())
+}
+
+fn add(total: &mut Usage, more: &Usage) {
+    total.cpu_s += more.cpu_s;
+    total.user_s += more.user_s;
+    total.system_s += more.system_s;
+    total.resident_bytes += more.resident_bytes;
+    total.anonymous_bytes += more.anonymous_bytes;
+    total.threads += more.threads;
+    total.processes += more.processes;
+}
+
+fn between(before: &Usage, after: &Usage) -> Usage {
+    let mut usage = Usage {
+        cpu_s: (after.cpu_s - before.cpu_s).max(0.0),
+        user_s: (after.user_s - before.user_s).max(0.0),
+        system_s: (after.system_s - before.system_s).max(0.0),
+        ..after.clone()
+    };
+    raise_peaks(&mut usage, before);
+    usage
+}
+
+fn raise_peaks(peak: &mut Usage, seen: &Usage) {
+    peak.resident_bytes = peak.resident_bytes.max(seen.resident_bytes);
+    peak.anonymous_bytes = peak.anonymous_bytes.max(seen.anonymous_bytes);
+    peak.threads = peak.threads.max(seen.threads);
+    peak.processes = peak.processes.max(seen.processes);
+}

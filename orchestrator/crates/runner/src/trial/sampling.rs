@@ -1,0 +1,229 @@
+//! The samplers that run beside the load, each on a thread of its own.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use photofinish_model::plan::{Load, Role};
+use photofinish_model::record::{LinkUse, Moment};
+use tokio::task::JoinHandle;
+
+use super::census::Subjects;
+use super::{pool, sampler};
+use crate::host::network;
+use crate::protocol::{Aim, Sampled};
+use crate::site::Site;
+
+/// The last sample comes this early, while the load is still at full strength.
+pub(crate) const MARGIN: Duration = Duration::from_millis(10);
+
+/// The window, as the samplers see it.
+pub(crate) struct Timeline {
+    pub opens: Instant,
+    /// That of a fixed count is not known: it lasts until the load ends.
+    pub window: Option<Duration>,
+    over: Mutex<bool>,
+    ended: Condvar,
+}
+
+impl Timeline {
+    /// False if the load ended first.
+    pub(crate) fn sleep_until(&self, time: Instant) -> bool {
+        let over = self.over.lock().expect("no holder panics");
+        let left = time.saturating_duration_since(Instant::now());
+        !*self
+            .ended
+            .wait_timeout_while(over, left, |over| !*over)
+            .expect("no holder panics")
+            .0
+    }
+
+    /// The time for the last sample.
+    pub(crate) fn closes(&self) -> Option<Instant> {
+        Some(self.opens + self.window?.saturating_sub(MARGIN))
+    }
+
+    pub(crate) fn await_close(&self) {
+        let hour = || Instant::now() + Duration::from_secs(3600);
+        match self.closes() {
+            Some(closes) => _ = self.sleep_until(closes),
+            None => while self.sleep_until(hour()) {},
+        }
+    }
+
+    fn end(&self) {
+        *self.over.lock().expect("no holder panics") = true;
+        self.ended.notify_all();
+    }
+}
+
+/// Dropping it ends the samplers.
+pub(crate) struct Sampling {
+    timeline: Arc<Timeline>,
+    threads: JoinHandle<Sampled>,
+}
+
+impl Drop for Sampling {
+    fn drop(&mut self) {
+        self.timeline.end();
+    }
+}
+
+impl Sampling {
+    pub(crate) fn start(
+        site: &Site,
+        aim: Aim,
+        opens: Instant,
+        interfaces: &BTreeSet<String>,
+    ) -> Self {
+        let cell = &site.plan.cells[aim.cell];
+        let (cpus, workload) = (&site.cpus, &cell.workload);
+        let services = site.services.get().map(|(roots, _)| roots.clone());
+        let cpus = [&cpus.server, &cpus.load, &cpus.services];
+        let subjects = Subjects {
+            server: site.guests(),
+            makes_load: site.has(Role::Load),
+            services: services.unwrap_or_default(),
+            cpus: cpus.into_iter().flatten().copied().collect(),
+        };
+        let closely = site.has(Role::Server) && !workload.events.is_empty();
+        let pools = Vec::from_iter(cell.pools.keys().copied());
+        let is_pooled =
+            site.has(Role::Server) && cell.server.builtin().is_some() && !pools.is_empty();
+        let pooled = aim.target.filter(|_| is_pooled);
+        let (interfaces, speed) = (interfaces.clone(), site.host.link_speed);
+        let is_timed = !matches!(workload.load(), Load::Count { .. });
+        let timeline = Arc::new(Timeline {
+            opens,
+            window: is_timed.then_some(workload.duration),
+            over: Mutex::new(false),
+            ended: Condvar::new(),
+        });
+        let shared = timeline.clone();
+        let sample = move || {
+            std::thread::scope(|scope| {
+                let timeline = &*shared;
+                let pool = pooled
+                    .map(|target| scope.spawn(move || pool::sample(timeline, &target, &pools)));
+                let link = scope.spawn(|| link(timeline, &interfaces, speed));
+                let panicked = "a sampler panicked";
+                Sampled {
+                    resources: sampler::resources(timeline, &subjects, closely),
+                    pool: pool.and_then(|pool| pool.join().expect(panicked)),
+                    link: link.join().expect(panicked),
+                    ..Sampled::default()
+                }
+            })
+        };
+        let threads = tokio::task::spawn_blocking(sample);
+        Self { timeline, threads }
+    }
+
+    pub(crate) async fn end(mut self) -> Result<Sampled> {
+        let span_s = self.timeline.opens.elapsed().as_secs_f64();
+        self.timeline.end();
+        let sampled = (&mut self.threads).await?;
+        Ok(Sampled { span_s, ..sampled })
+    }
+}
+
+impl Sampled {
+    /// The end of a fixed count reaches the samplers late. Nothing worked meanwhile, so that time
+    /// would dilute every rate.
+    pub(crate) fn cut_to(&mut self, load_s: f64) {
+        if let Some(link) = self.link.as_mut().filter(|_| load_s > 0.0) {
+            let dilution = (self.span_s / load_s).max(1.0);
+            link.sent *= dilution;
+            link.received *= dilution;
+        }
+        self.resources = self.resources.take().and_then(|mut resources| {
+            let surplus_s = (resources.series.last()?.at_s - load_s).max(0.0);
+            resources.elapsed_s -= surplus_s;
+            for cpu in &mut resources.cpus {
+                cpu.idle_s = (cpu.idle_s - surplus_s).max(0.0);
+            }
+            let last = resources.series.pop()?;
+            resources.series.retain(|moment| moment.at_s < load_s);
+            let at_s = last.at_s - surplus_s;
+            resources.series.push(Moment { at_s, ..last });
+            (resources.elapsed_s >= sampler::SHORTEST.as_secs_f64()).then_some(resources)
+        });
+    }
+}
+
+/// The traffic of the fullest of `interfaces`, or else of the busiest.
+fn link(timeline: &Timeline, interfaces: &BTreeSet<String>, speed: Option<f64>) -> Option<LinkUse> {
+    if interfaces.is_empty() || !timeline.sleep_until(timeline.opens) {
+        return None;
+    }
+    let (before, started) = (network::traffic(), Instant::now());
+    timeline.await_close();
+    let (after, elapsed) = (network::traffic(), started.elapsed().as_secs_f64());
+    let links = interfaces.iter().filter_map(|name| {
+        let (before, after) = (before.get(name)?, after.get(name)?);
+        let rate = |way: usize| 8.0 * after[way].saturating_sub(before[way]) as f64 / elapsed;
+        Some(LinkUse {
+            interface: name.clone(),
+            speed: speed.or_else(|| network::speed(name)),
+            sent: rate(0),
+            received: rate(1),
+        })
+    });
+    let mut links = Vec::from_iter(links);
+    let all_known = links.iter().all(|link| link.speed.is_some());
+    let fullness = |link: &LinkUse| {
+        link.sent.max(link.received) / link.speed.filter(|_| all_known).unwrap_or(1.0)
+    };
+    links.sort_by(|a, b| fullness(a).total_cmp(&fullness(b)));
+    links.pop()
+}
+
+#[cfg(test)]
+mod tests {
+    use photofinish_model::record::{CpuUse, Resources};
+
+    use super::*;
+
+    fn cut(load_s: f64) -> Sampled {
+        let moment = |at_s| Moment {
+            at_s,
+            ..Moment::default()
+        };
+        let mut sampled = Sampled {
+            resources: Some(Resources {
+                elapsed_s: 1.5,
+                cpus: vec![CpuUse {
+                    idle_s: 1.0,
+                    ..CpuUse::default()
+                }],
+                series: [0.0, 1.0, 1.5].map(moment).into(),
+                ..Resources::default()
+            }),
+            link: Some(LinkUse {
+                sent: 100.0,
+                ..LinkUse::default()
+            }),
+            span_s: 1.5,
+            ..Sampled::default()
+        };
+        sampled.cut_to(load_s);
+        sampled
+    }
+
+    #[test]
+    fn the_time_after_a_fixed_count_dilutes_no_rate() {
+        let Sampled {
+            resources, link, ..
+        } = cut(0.75);
+        let resources = resources.unwrap();
+        assert_eq!(
+            (resources.elapsed_s, resources.cpus[0].idle_s),
+            (0.75, 0.25)
+        );
+        assert!(resources.series.iter().map(|one| one.at_s).eq([0.0, 0.75]));
+        assert_eq!(link.unwrap().sent, 200.0);
+        assert_eq!(cut(2.0).resources.unwrap().elapsed_s, 1.5);
+        assert!(cut(0.05).resources.is_none());
+    }
+}

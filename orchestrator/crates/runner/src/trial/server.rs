@@ -1,0 +1,219 @@
+//! The server under test, from its start to its first reply and on to its end.
+
+use std::io::Write;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use photofinish_contract::{Kind, Status};
+use photofinish_model::plan::{Cell, Patience, Program, Server};
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+
+use super::{Place, checks};
+use crate::processes::{self, Family, Log, Process, Role};
+use crate::protocol::Environment;
+use crate::site::Site;
+
+/// A built-in server gets these from us or not at all: it must never reach the user's own database.
+const OWN_VARIABLES: [&str; 5] = [
+    "DATABASE_URL",
+    "DATABASE_POOL",
+    "MEMCACHED_ADDR",
+    "MEMCACHED_POOL",
+    ROUTES,
+];
+const ROUTES: &str = "PHOTOFINISH_ROUTES";
+
+/// Dropping it stops the server and all that it started.
+pub(crate) struct RunningServer {
+    process: Process,
+    family: Family,
+    pub place: Place,
+    instance: String,
+    started: Instant,
+}
+
+/// A program with a `/` in it is relative to `cwd`, as it would be in a shell there.
+pub(crate) fn user_command(words: &[String], cwd: &Path) -> Command {
+    let program = &words[0];
+    let mut command = if program.contains('/') {
+        Command::new(cwd.join(program))
+    } else {
+        Command::new(program)
+    };
+    command.args(&words[1..]).current_dir(cwd);
+    command
+}
+
+/// Refuses a fixed port that is taken: whatever listens there would be measured in its place.
+pub(crate) fn check_port(server: &Server) -> Result<()> {
+    if let Some(port) = fixed_port(server)
+        && let Some(&socket) = processes::listening(port).first()
+    {
+        let owner = processes::owner_of(socket).map_or("another process".into(), |owner| {
+            format!("process {} ({})", owner.pid, owner.comm)
+        });
+        bail!(
+            "`{}` needs port {port}, where {owner} already listens: stop that, or enter it by `url`",
+            server.name
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn fixed_port(server: &Server) -> Option<u16> {
+    match server.program {
+        Program::Command { port, .. } => port,
+        _ => None,
+    }
+}
+
+/// The command of a built-in server on `cpus` CPUs, less its address.
+fn serve(cell: &Cell, cpus: usize, folder: &Path) -> Result<Command> {
+    let Program::Builtin {
+        kind,
+        io,
+        threads,
+        growth,
+        workers,
+        patience: Patience {
+            pool_timeout,
+            max_waiting,
+        },
+    } = cell.server.program
+    else {
+        bail!("a server that was given by `url` is not ours to start");
+    };
+    let mut command = processes::photofinish();
+    command.args(["serve", kind.name()]);
+    command.args(threads.map(|threads| format!("--threads={threads}")));
+    if let Some(growth) = growth {
+        command.args([
+            format!("--max-threads={}", growth.max_threads),
+            format!("--grow-every={}us", growth.grow_every.as_micros()),
+            format!("--retire-after={}us", growth.retire_after.as_micros()),
+        ]);
+    }
+    if kind != Kind::Blocking {
+        let workers = workers.unwrap_or(cpus as u32);
+        command.args(["--io", io.name(), &format!("--workers={workers}")]);
+    }
+    command.args(pool_timeout.map(|time| format!("--pool-timeout={}us", time.as_micros())));
+    command.args(max_waiting.map(|most| format!("--max-waiting={most}")));
+    for name in OWN_VARIABLES {
+        command.env_remove(name);
+    }
+    let routes = cell.routes();
+    if !routes.is_empty() {
+        // Only this user can read a temporary file.
+        let (mut file, path) = (NamedTempFile::new_in(folder)?, folder.join("routes.json"));
+        file.write_all(&serde_json::to_vec(&routes)?)?;
+        file.persist(&path)?;
+        command.env(ROUTES, path);
+    }
+    Ok(command)
+}
+
+impl RunningServer {
+    pub(crate) fn start(
+        site: &Site,
+        cell: &Cell,
+        services: Environment,
+        log: &Log,
+    ) -> Result<Self> {
+        let server = &cell.server;
+        check_port(server)?;
+        let port = match fixed_port(server) {
+            Some(port) => port,
+            None => processes::free_port(site.address.unwrap_or(Ipv4Addr::LOCALHOST.into()))?,
+        };
+        let place = Place::at(server, site.address, port);
+        let (family, cpus) = (site.guests(), site.server_cpus(cell));
+        let instance = format!("{:016x}", rand::random::<u64>());
+        let mut command = if let Program::Command { command, cwd, .. } = &server.program {
+            user_command(
+                &Vec::from_iter(command.iter().map(|word| place.fill(word))),
+                cwd,
+            )
+        } else {
+            let mut command = serve(cell, cpus.len(), site.scratch.path())?;
+            command.args(["--port", &port.to_string()]);
+            command.args(site.address.map(|ip| format!("--address={ip}")));
+            command.env("PHOTOFINISH_INSTANCE", &instance);
+            command
+        };
+        command.envs(services).env("PORT", port.to_string());
+        if !site.plan.hosts.is_empty() {
+            command.env("HOST", &place.host);
+        }
+        command.envs(
+            server
+                .env
+                .iter()
+                .map(|(name, value)| (name, place.fill(value))),
+        );
+        let started = Instant::now();
+        let process = Process::start(command, &cpus, log, Role::Guest(family.clone()))?;
+        Ok(Self {
+            process,
+            family,
+            place,
+            instance,
+            started,
+        })
+    }
+
+    /// Does `work`, unless the server ends first.
+    pub(crate) async fn during<T>(
+        &mut self,
+        stage: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let (process, family) = (&mut self.process, &self.family);
+        let mut ending = std::pin::pin!(async {
+            let status = process.wait().await?;
+            // A launcher may return once it has left a daemon running.
+            if status.success()
+                && family
+                    .among(&processes::everyone())
+                    .iter()
+                    .any(|stat| stat.state != 'Z')
+            {
+                std::future::pending::<()>().await;
+            }
+            Err::<T, _>(anyhow!("the server ended {stage} ({status})"))
+        });
+        let result = tokio::select! {
+            biased;
+            ended = &mut ending => return ended,
+            result = work => result,
+        };
+        // A dying process loses its sockets a moment before its end is known, and that is the cause.
+        match result {
+            Err(error) => tokio::time::timeout(Duration::from_millis(100), ending)
+                .await
+                .unwrap_or(Err(error)),
+            done => done,
+        }
+    }
+
+    /// Returns the time to its first reply, and the workers of a built-in server.
+    pub(crate) async fn await_readiness(
+        &mut self,
+        server: &Server,
+    ) -> Result<(Duration, Option<usize>)> {
+        let target = self.place.target.clone();
+        let waiting = checks::first_reply(server, &target, self.started);
+        let reply = self.during("before it was ready", waiting).await?;
+        let after = self.started.elapsed();
+        if server.builtin().is_none() {
+            return Ok((after, None));
+        }
+        let other = "another server answered on the port";
+        let status: Status = serde_json::from_slice(&reply.body).context(other)?;
+        ensure!(status.instance == self.instance, other);
+        Ok((after, Some(status.workers)))
+    }
+}

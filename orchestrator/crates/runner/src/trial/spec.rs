@@ -1,0 +1,164 @@
+//! Translates a cell into the load generator's terms.
+
+use anyhow::{Context, Result};
+use photofinish_load::{Class, Expect, Request, Shape, Spec, Values};
+use photofinish_model::plan::{self, Body, Cell, Load};
+
+use super::Place;
+use crate::protocol::Share;
+use crate::site::Site;
+
+/// Odd, and with its bits well spread, so that the streams' seeds lie far apart.
+const SEED_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// This host's part of each stream.
+pub(crate) fn streams(site: &Site, cell: &Cell, place: &Place, share: Share) -> Result<Vec<Spec>> {
+    let (workload, cpus) = (&cell.workload, &site.cpus);
+    let ready = match cell.server.builtin() {
+        Some(_) => "/get",
+        None => cell.server.ready.as_deref().unwrap_or("/"),
+    };
+    let (mut specs, mut threads) = (Vec::new(), 0);
+    for (
+        index,
+        plan::Stream {
+            classes, settings, ..
+        },
+    ) in workload.streams.iter().enumerate()
+    {
+        let classes = classes.iter().map(|one| class(cell, one, place));
+        let mut spec = Spec {
+            target: place.target.clone(),
+            classes: classes.collect::<Result<_>>()?,
+            shape: shape(&settings.load, share.rate)?,
+            rate_changes: workload.rate_changes(index),
+            part: share.part,
+            trace: !workload.events.is_empty(),
+            keep_alive: settings.keep_alive,
+            pipeline: settings.pipeline,
+            warmup: cell.warmup(),
+            duration: workload.duration,
+            timeout: settings.timeout,
+            ready: Some(ready.into()),
+            cpus: cpus.load.clone(),
+            own_cpus: false,
+            engine: site.engine,
+            seed: share.seed ^ SEED_STEP.wrapping_mul(index as u64),
+        };
+        // Each stream's threads start on the CPU after the last stream's.
+        spec.cpus.rotate_left(threads % cpus.load.len());
+        threads += spec.threads() as usize;
+        specs.push(spec);
+    }
+    let shares = |others: &[usize]| others.iter().any(|cpu| cpus.load.contains(cpu));
+    let own_cpus = threads <= cpus.load.len()
+        && !share.crowded
+        && !shares(&site.server_cpus(cell))
+        && (cell.pools.is_empty() || !shares(&cpus.services));
+    specs.iter_mut().for_each(|spec| spec.own_cpus = own_cpus);
+    Ok(specs)
+}
+
+pub(crate) fn class(cell: &Cell, class: &plan::Class, place: &Place) -> Result<Class> {
+    let body = match &class.body {
+        None => Vec::new(),
+        Some(Body::Text(text)) => place.fill(text).into(),
+        Some(Body::File(file)) => file.read()?,
+    };
+    let request = Request {
+        method: class.method.clone(),
+        path: place.fill(&class.path),
+        headers: class
+            .headers
+            .iter()
+            .map(|(name, value)| (name.clone(), place.fill(value)))
+            .collect(),
+        body,
+    };
+    let drawn = class.values.iter();
+    let drawn = drawn.map(|(name, given)| Ok((name.clone(), values(given)?)));
+    Ok(Class {
+        weight: class.weight,
+        expect: expect(cell, class, &request, place),
+        request,
+        values: drawn.collect::<Result<_>>()?,
+    })
+}
+
+fn values(values: &plan::Values) -> Result<Values> {
+    Ok(match values {
+        &plan::Values::Range(least, most) => Values::Range(least, most),
+        plan::Values::Lines(file) => {
+            let text = String::from_utf8(file.read()?)
+                .with_context(|| format!("{} is not UTF-8", file.path.display()))?;
+            let lines = text.lines().filter(|line| !line.is_empty());
+            Values::Lines(lines.map(Into::into).collect())
+        }
+    })
+}
+
+/// Wherever the user has given no body, a built-in server's is held to the right one, if there is
+/// just one.
+fn expect(cell: &Cell, class: &plan::Class, request: &Request, place: &Place) -> Expect {
+    let given = &class.expect;
+    let bytes = |text: &Option<String>| text.as_ref().map(|text| place.fill(text).into_bytes());
+    let mut expect = Expect {
+        status: given.status,
+        body: bytes(&given.body),
+        body_contains: bytes(&given.body_contains),
+    };
+    let is_drawn = |name| request.path.contains(&format!("{{{name}}}"));
+    let is_fixed = class.own_route.is_none() && !class.values.keys().any(is_drawn);
+    if cell.server.builtin().is_some()
+        && is_fixed
+        && expect.body.is_none()
+        && class.method != "HEAD"
+    {
+        let right = photofinish_contract::right_answer(&request.method, &request.path);
+        expect.body = right
+            .body
+            .filter(|_| right.status == given.status.unwrap_or(200));
+    }
+    expect
+}
+
+fn shape(load: &Load, rate: Option<f64>) -> Result<Shape> {
+    Ok(match *load {
+        Load::Closed { connections } => Shape::Closed { connections },
+        Load::Count {
+            connections,
+            requests,
+        } => Shape::Count {
+            connections,
+            requests,
+        },
+        Load::Open {
+            rate,
+            arrivals,
+            connections,
+        } => Shape::Open {
+            rate,
+            arrivals,
+            connections,
+        },
+        Load::Users {
+            users,
+            think_min,
+            think_max,
+            spawn_rate,
+        } => Shape::Users {
+            users,
+            think: (think_min, think_max),
+            spawn_rate,
+        },
+        Load::Capacity {
+            arrivals,
+            connections,
+            ..
+        } => Shape::Open {
+            rate: rate.context("a capacity search needs a rate to try")?,
+            arrivals,
+            connections,
+        },
+    })
+}

@@ -1,0 +1,148 @@
+//! Messages over a byte stream, and heartbeats where the stream can die without a word.
+//!
+//! Each direction has a thread of its own, so neither blocking work nor a full pipe holds up a
+//! heartbeat, or the noticing that there is none.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::OwnedFd;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use photofinish_model::units::show_duration;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const BEAT: Duration = Duration::from_secs(1);
+/// After this long without a byte, the other end is taken for lost.
+pub(crate) const SILENCE: Duration = Duration::from_secs(10);
+/// Starts a message. JSON escapes it, and whatever else a login prints is told apart by lacking it.
+const TAG: u8 = 0x1e;
+
+enum Post {
+    Bytes(Vec<u8>),
+    Flushed(mpsc::Sender<()>),
+}
+
+/// Never blocks. Dropping it closes the stream, once all is written.
+pub(crate) struct Outbox(mpsc::Sender<Post>);
+
+impl Outbox {
+    pub(crate) fn new(stream: OwnedFd, beats: bool) -> Self {
+        let (sender, posts) = mpsc::channel();
+        let mut stream = File::from(stream);
+        let pause = if beats { BEAT } else { Duration::MAX };
+        std::thread::spawn(move || -> io::Result<()> {
+            loop {
+                match posts.recv_timeout(pause) {
+                    Ok(Post::Bytes(bytes)) => stream.write_all(&bytes)?,
+                    Ok(Post::Flushed(done)) => _ = done.send(()),
+                    Err(RecvTimeoutError::Timeout) => stream.write_all(b"\n")?,
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    /// A failure to write means that the other end is gone, which reading will show too.
+    pub(crate) fn send(&self, message: &impl Serialize) {
+        let mut bytes = vec![TAG];
+        serde_json::to_writer(&mut bytes, message).expect("messages have no map with odd keys");
+        bytes.push(b'\n');
+        let _ = self.0.send(Post::Bytes(bytes));
+    }
+
+    pub(crate) fn flush(&self, patience: Duration) {
+        let (done, flushed) = mpsc::channel();
+        let _ = self.0.send(Post::Flushed(done));
+        let _ = flushed.recv_timeout(patience);
+    }
+}
+
+pub(crate) struct Inbox(BufReader<Vigil>);
+
+impl Inbox {
+    pub(crate) fn new(stream: OwnedFd, silence: Option<Duration>) -> Self {
+        let stream = stream.into();
+        Self(BufReader::new(Vigil { stream, silence }))
+    }
+
+    /// Blocks. `None` is the end of the stream.
+    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        loop {
+            let mut line = Vec::new();
+            self.0.read_until(b'\n', &mut line)?;
+            if !line.ends_with(b"\n") {
+                return Ok(None);
+            }
+            if let Some(tag) = line.iter().rposition(|&byte| byte == TAG) {
+                return serde_json::from_slice(&line[tag + 1..])
+                    .map(Some)
+                    .context("a message was garbled");
+            }
+        }
+    }
+}
+
+struct Vigil {
+    stream: File,
+    silence: Option<Duration>,
+}
+
+impl Read for Vigil {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let limit = self
+            .silence
+            .and_then(|limit| Timespec::try_from(limit).ok());
+        if poll(
+            &mut [PollFd::new(&self.stream, PollFlags::IN)],
+            limit.as_ref(),
+        )? == 0
+        {
+            let silence = show_duration(self.silence.unwrap_or_default());
+            return Err(io::Error::other(format!(
+                "nothing was heard from it for {silence}"
+            )));
+        }
+        self.stream.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn noise_and_a_message_cut_short_are_passed_over() {
+        let (reader, mut writer) = io::pipe().unwrap();
+        let noisy = b"Welcome!\n\n\xff no newline\x1e\"a\\u001eb\"\n{}\n\x1e\"cut";
+        writer.write_all(noisy).unwrap();
+        drop(writer);
+        let mut inbox = Inbox::new(reader.into(), None);
+        assert_eq!(inbox.receive::<String>().unwrap().unwrap(), "a\x1eb");
+        assert_eq!(inbox.receive::<String>().unwrap(), None);
+    }
+
+    #[test]
+    fn an_open_stream_that_says_nothing_is_given_up() {
+        let (reader, _writer) = io::pipe().unwrap();
+        let mut inbox = Inbox::new(reader.into(), Some(Duration::from_millis(20)));
+        let error = inbox.receive::<()>().unwrap_err().to_string();
+        assert_eq!(error, "nothing was heard from it for 20ms");
+    }
+
+    #[test]
+    fn a_full_pipe_holds_up_no_sender() {
+        let (reader, writer) = io::pipe().unwrap();
+        let (outbox, text) = (Outbox::new(writer.into(), false), "x".repeat(1 << 20));
+        outbox.send(&text);
+        outbox.flush(Duration::from_millis(1));
+        drop(outbox);
+        let mut inbox = Inbox::new(reader.into(), None);
+        assert_eq!(inbox.receive::<String>().unwrap(), Some(text));
+        assert_eq!(inbox.receive::<String>().unwrap(), None);
+    }
+}

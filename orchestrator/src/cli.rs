@@ -1,0 +1,141 @@
+//! The command line.
+
+mod compare;
+mod completions;
+mod doctor;
+mod download;
+mod exit;
+mod init;
+mod load;
+mod progress;
+mod race;
+mod report;
+mod reproduce;
+mod run;
+mod schema;
+mod serve;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::exit::{CommandError, OrExit, print};
+
+#[derive(Parser)]
+#[command(name = "photofinish", version, about, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  photofinish run --quick
+  photofinish init
+  photofinish doctor
+  photofinish matrix.toml --servers blocking,async --set run.rounds=10
+  photofinish reproduce db-slow --quick
+  photofinish load http://127.0.0.1:8080/ -c 100 -d 10s";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Race the servers of a matrix (`run` may be left out before a .toml file or a path)
+    Run(run::Args),
+    /// Run a published study and print it beside the published table
+    Reproduce(reproduce::Args),
+    /// Count the lines of each built-in server's handlers and I/O
+    Lines,
+    /// Load one URL and report its throughput and latency
+    Load(Box<load::Args>),
+    /// Start one built-in server on loopback
+    Serve(serve::Args),
+    /// Rebuild the reports of a saved run, or export it for another tool
+    Report(report::Args),
+    /// Set two saved runs side by side
+    Compare(compare::Args),
+    /// Print the JSON Schema of a matrix file or of results.json
+    Schema(schema::Args),
+    /// Write a starter matrix.toml in this folder
+    Init(init::Args),
+    /// Check whether this machine is fit to measure on, and measure its noise
+    Doctor,
+    /// Print a shell's completions
+    Completions(completions::Args),
+    /// Undo the host settings that a killed run left behind
+    Restore,
+    /// The child process that carries out a run's orders
+    #[command(hide = true)]
+    Runner {
+        /// Send heartbeats, and take silence for the end of the run
+        #[arg(long)]
+        remote: bool,
+        /// Only print the SHA-256 of this program
+        #[arg(long)]
+        sha256: bool,
+    },
+    #[command(flatten)]
+    Helper(photofinish_runner::Helper),
+}
+
+pub(crate) fn main() -> ExitCode {
+    // Children are started through /proc/self/exe, and `top` would call them `exe`.
+    let _ = rustix::thread::set_name(c"photofinish");
+    let result = match Cli::parse_from(with_implied_run(std::env::args_os().collect())).command {
+        Command::Run(args) => run::run(args),
+        Command::Reproduce(args) => reproduce::run(args),
+        Command::Lines => Ok(lines()),
+        Command::Load(args) => Ok(load::run(*args)),
+        Command::Serve(args) => serve::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::Schema(args) => schema::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Doctor => doctor::run(),
+        Command::Completions(args) => completions::run(args),
+        Command::Restore => restore(),
+        Command::Helper(helper) => helper
+            .main()
+            .map(|()| ExitCode::SUCCESS)
+            .or_exit(exit::FAILED),
+        Command::Runner { sha256: true, .. } => photofinish_runner::own_sha256()
+            .map(print)
+            .map(|()| ExitCode::SUCCESS)
+            .or_exit(exit::FAILED),
+        Command::Runner { remote, .. } => photofinish_runner::main(remote)
+            .map(|()| ExitCode::SUCCESS)
+            .or_exit(exit::FAILED),
+    };
+    result.unwrap_or_else(CommandError::report)
+}
+
+fn with_implied_run(mut args: Vec<OsString>) -> Vec<OsString> {
+    let is_matrix = |arg: &OsString| {
+        let arg = arg.to_string_lossy();
+        arg.ends_with(".toml") || arg.contains('/')
+    };
+    let is_flag = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"-");
+    let is_command = |arg: &OsString| Cli::command().find_subcommand(arg).is_some();
+    if let [_, first, rest @ ..] = &args[..]
+        && (is_matrix(first)
+            || (is_flag(first) && rest.iter().any(is_matrix) && !rest.iter().any(is_command)))
+    {
+        args.insert(1, "run".into());
+    }
+    args
+}
+
+fn lines() -> ExitCode {
+    let table = photofinish_report::study::lines(&crate::build_info::this_build());
+    print(&table.text());
+    ExitCode::SUCCESS
+}
+
+fn restore() -> Result<ExitCode, CommandError> {
+    let undone = photofinish_runner::recover().or_exit(exit::FAILED)?;
+    print(&if undone.is_empty() {
+        "nothing to restore".into()
+    } else {
+        undone.join("\n")
+    });
+    Ok(ExitCode::SUCCESS)
+}
