@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use photofinish_judge::{Metric, Results, analyse};
 use photofinish_model::record::Run;
 use photofinish_model::store;
@@ -22,8 +23,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// With --format github-benchmark: the figure to track [default: throughput]
-    #[arg(long, value_enum)]
-    metric: Option<Tracked>,
+    #[arg(long, value_parser = metric_by_short_name())]
+    metric: Option<Metric>,
     /// With --format hgrm: print this one cell's distribution
     #[arg(long, value_name = "ID", conflicts_with = "out")]
     cell: Option<String>,
@@ -45,13 +46,14 @@ enum Format {
     Hgrm,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Tracked {
-    Throughput,
-    P50,
-    P99,
-    Cpu,
-    Memory,
+/// Capacity is no choice of its own: it stands in for the throughput of a cell that has one.
+fn metric_by_short_name() -> impl TypedValueParser<Value = Metric> {
+    let tracked = Metric::ALL.into_iter().filter(|metric| !metric.is_search());
+    PossibleValuesParser::new(tracked.map(|metric| metric.describe().short)).map(|name| {
+        let mut all = Metric::ALL.into_iter();
+        all.find(|metric| metric.describe().short == name)
+            .expect("only these names are possible")
+    })
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
@@ -68,7 +70,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
         Some(Format::Markdown) => deliver(&photofinish_report::markdown(&results))?,
         Some(Format::Csv) => deliver(&photofinish_report::csv(&results))?,
         Some(Format::Json) => deliver(&photofinish_report::json(&results))?,
-        Some(Format::GithubBenchmark) => benchmarks(&results, args.metric)?,
+        Some(Format::GithubBenchmark) => {
+            benchmarks(&results, args.metric.unwrap_or(Metric::Throughput))?
+        }
         Some(Format::Hgrm) => match &args.cell {
             Some(id) => histogram(&results, id)?,
             None => histograms(&results, out)?,
@@ -114,14 +118,7 @@ fn show(results: &Results) {
     }
 }
 
-fn benchmarks(results: &Results, tracked: Option<Tracked>) -> Result<(), CommandError> {
-    let metric = match tracked {
-        None | Some(Tracked::Throughput) => Metric::Throughput,
-        Some(Tracked::P50) => Metric::P50Us,
-        Some(Tracked::P99) => Metric::P99Us,
-        Some(Tracked::Cpu) => Metric::CpuUsPerRequest,
-        Some(Tracked::Memory) => Metric::MemoryBytes,
-    };
+fn benchmarks(results: &Results, metric: Metric) -> Result<(), CommandError> {
     let benchmarks = photofinish_report::github_benchmark(results, metric);
     for cell in &benchmarks.left_out {
         say(&format!("warning: left out {cell}"));

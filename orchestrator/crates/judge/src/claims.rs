@@ -4,7 +4,7 @@ mod pick;
 mod readings;
 mod wording;
 
-use photofinish_model::plan::{Claim, Quantity};
+use photofinish_model::plan::Claim;
 use photofinish_model::record::Header;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use self::readings::{Lack, Readings, Source};
 use super::contender::Contender;
 use super::history::History;
 use super::interval::Estimate;
-use super::metric::Slack;
+use super::metric::{Metric, Slack};
 use super::site::Site;
 use super::table::alpha_per_look;
 
@@ -85,7 +85,7 @@ pub(crate) fn judge_all(
         let picker = Picker {
             cells: &header.plan.cells,
             cpus: site.server.cpus.len(),
-            headroom: claim.metric == Quantity::Capacity,
+            headroom: claim.metric.metric().is_some_and(Metric::is_search),
         };
         judge(claim, header, &picker, &source)
     };

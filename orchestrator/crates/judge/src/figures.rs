@@ -1,5 +1,6 @@
 //! Estimates as people read them, with no more digits than their interval supports.
 
+use photofinish_model::metric::Unit;
 use photofinish_model::show::{bytes, digits, magnitude, micros};
 
 use super::interval::Estimate;
@@ -8,10 +9,10 @@ use super::metric::Metric;
 /// A metric's value in its unit, or bare if that is requests a second.
 pub fn value(metric: Metric, estimate: &Estimate, most_digits: i32) -> String {
     let significant = supported(estimate).min(most_digits);
-    match metric {
-        Metric::Capacity | Metric::Throughput => digits(estimate.value, significant),
-        Metric::MemoryBytes => bytes(estimate.value),
-        _ => micros(estimate.value, significant),
+    match metric.unit() {
+        Unit::PerSecond => digits(estimate.value, significant),
+        Unit::Micros => micros(estimate.value, significant),
+        Unit::Bytes => bytes(estimate.value),
     }
 }
 

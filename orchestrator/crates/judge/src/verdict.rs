@@ -161,7 +161,7 @@ impl<'a> Judge<'a> {
         slack: Slack,
         alpha: f64,
     ) -> Option<Duel> {
-        if self.metric == Metric::CpuUsPerRequest
+        if self.metric.falls_with_load()
             && !self.contenders[cell].matches_rates_of(&self.contenders[against])
         {
             return None;

@@ -16,17 +16,6 @@ const TEST_KEYS: &[&str] = &[
     "below",
     "min_cpus",
 ];
-const METRICS: [(&str, Quantity); 9] = [
-    ("throughput", Quantity::Throughput),
-    ("p50_us", Quantity::P50Us),
-    ("p99_us", Quantity::P99Us),
-    ("cpu_us_per_request", Quantity::CpuUsPerRequest),
-    ("memory_bytes", Quantity::MemoryBytes),
-    ("capacity", Quantity::Capacity),
-    ("threads", Quantity::Threads),
-    ("handler_lines", Quantity::HandlerLines),
-    ("lines", Quantity::Lines),
-];
 
 pub(crate) fn read(entry: &Entry, names: &Names) -> Result<Claim> {
     let keys = [&["text", "not_measured"], TEST_KEYS].concat();
@@ -48,7 +37,7 @@ pub(crate) fn read(entry: &Entry, names: &Names) -> Result<Claim> {
             .get("min_cpus", |node| node.integer(1..=super::limits::CPU))?
             .unwrap_or(1),
         metric: table
-            .get("metric", |node| node.choice(&METRICS))?
+            .get("metric", |node| node.choice(&Quantity::choices()))?
             .unwrap_or_default(),
         of: pick("of")?.unwrap_or_default(),
         against: pick("against")?,
@@ -81,7 +70,7 @@ pub(crate) fn read(entry: &Entry, names: &Names) -> Result<Claim> {
         .into_iter()
         .flatten()
         .any(|pick| pick.during.is_some());
-    if in_part && !matches!(claim.metric, Quantity::Throughput | Quantity::Threads) {
+    if in_part && !claim.metric.is_known_by_tenths() {
         table.forbid(
             &["metric"],
             "has to be `throughput` or `threads` where `during` is given",

@@ -89,16 +89,19 @@ pub(crate) fn draw(run: &Run, results: &Results) -> Vec<Chart> {
 impl<'a> Subject<'a> {
     /// The charts of its figures, and those over time.
     fn draw(&self, histories: &[History]) -> (Vec<Chart>, Vec<Chart>) {
-        use Metric::{Capacity, CpuUsPerRequest, MemoryBytes, P99Us, Throughput};
+        use Metric::{Capacity, P99Us, Throughput};
         let [bars, lines] =
             [MOST_BARS, MOST_LINES].map(|most| select(self.results, self.table, most));
         let leading = self.table.leading_metric;
         let is_blend = self.results.workload(self.table).has_streams();
-        let others: &[Metric] = match leading {
-            Capacity | Throughput => &[CpuUsPerRequest, MemoryBytes],
-            CpuUsPerRequest => &[MemoryBytes],
-            _ => &[P99Us, Throughput, CpuUsPerRequest, MemoryBytes],
+        let details = match leading.is_latency() {
+            true => &[P99Us, Throughput][..],
+            false => &[],
         };
+        let costs = Metric::ALL
+            .iter()
+            .filter(|it| it.is_cost() && **it != leading);
+        let others = details.iter().chain(costs);
         let along_axes = axes::of_servers(self);
         // Where the bars leave settings out, the charts that have them all come first.
         let (mut still, after) = match bars.note {
@@ -106,11 +109,7 @@ impl<'a> Subject<'a> {
             None => (Vec::new(), along_axes),
         };
         still.extend(bars::chart(self, &bars, leading, Kind::Leading));
-        still.extend(
-            others
-                .iter()
-                .flat_map(|&metric| bars::chart(self, &bars, metric, Kind::Detail)),
-        );
+        still.extend(others.flat_map(|&metric| bars::chart(self, &bars, metric, Kind::Detail)));
         still.extend(tails::percentiles(self, &lines).filter(|_| !is_blend));
         still.extend(tails::probes(self, &lines));
         still.extend(after);
@@ -151,18 +150,13 @@ impl<'a> Subject<'a> {
 
 /// What must be said in a chart that sets these cells' figures against each other.
 fn caveat(metric: Metric, cells: &[&CellResult]) -> Option<String> {
-    match metric {
-        Metric::P50Us | Metric::P99Us => distortion(cells.iter().copied()),
-        Metric::CpuUsPerRequest => {
-            let tables = group(cells.iter().map(|&cell| (&cell.table, cell)));
-            let note = "At different rates, so not like for like: cost falls as load rises.";
-            tables
-                .iter()
-                .any(|(_, cells)| !at_equal_rates(cells))
-                .then(|| note.into())
-        }
-        _ => None,
+    if metric.is_latency() {
+        return distortion(cells.iter().copied());
     }
+    let tables = group(cells.iter().map(|&cell| (&cell.table, cell)));
+    let note = "At different rates, so not like for like: cost falls as load rises.";
+    (metric.falls_with_load() && tables.iter().any(|(_, cells)| !at_equal_rates(cells)))
+        .then(|| note.into())
 }
 
 fn at_equal_rates(cells: &[&CellResult]) -> bool {
@@ -196,17 +190,5 @@ fn legend(cell: &CellResult) -> String {
     {
         Some(remark) => format!("{} ({remark})", cell.label()),
         None => cell.label(),
-    }
-}
-
-/// The title of a chart of `metric`, and its file's name.
-fn names(metric: Metric) -> (&'static str, &'static str) {
-    match metric {
-        Metric::Capacity => ("Capacity", "capacity"),
-        Metric::Throughput => ("Throughput", "throughput"),
-        Metric::P50Us => ("Median latency", "p50"),
-        Metric::P99Us => ("p99 latency", "p99"),
-        Metric::CpuUsPerRequest => ("CPU per request", "cpu"),
-        Metric::MemoryBytes => ("Peak memory", "memory"),
     }
 }

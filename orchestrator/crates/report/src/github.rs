@@ -59,9 +59,9 @@ fn entry(cell: &CellResult, metric: Metric) -> Result<Entry, String> {
         return Err(why);
     }
     let searched = cell.metrics.contains_key(&Metric::Capacity);
-    let metric = match metric {
-        Metric::Throughput if searched => Metric::Capacity,
-        _ => metric,
+    let metric = match searched && metric == Metric::Throughput {
+        true => Metric::Capacity,
+        false => metric,
     };
     let estimate = cell.metrics.get(&metric).ok_or("no such figure")?;
     let bound = cell.at_least.contains(&metric).then(|| "at least".into());
@@ -70,11 +70,7 @@ fn entry(cell: &CellResult, metric: Metric) -> Result<Entry, String> {
     let name = printable(&cell.id).replace(['`', '|', '\n'], "_");
     Ok(Entry {
         name: format!("{name} {}", metric.name()),
-        unit: match metric {
-            Metric::Capacity | Metric::Throughput => "req/s",
-            Metric::MemoryBytes => "bytes",
-            _ => "µs",
-        },
+        unit: metric.unit().name(),
         value: (estimate.value * 1e3).round() / 1e3,
         range: (!range.is_empty()).then(|| range.join(", ")),
         extra: format!(

@@ -93,7 +93,7 @@ impl Source<'_> {
                 .collect(),
             resolution: metric.unwrap_or(Metric::Throughput).resolution(typical),
             slack,
-            at_rate: mean(rates).filter(|_| quantity == Quantity::CpuUsPerRequest),
+            at_rate: mean(rates).filter(|_| metric.is_some_and(Metric::falls_with_load)),
         })
     }
 

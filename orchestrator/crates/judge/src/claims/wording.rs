@@ -96,15 +96,14 @@ fn is_ratio(claim: &Claim) -> bool {
     claim.against.is_some() || claim.relative_to.is_some()
 }
 
-fn unit(claim: &Claim) -> &'static str {
-    match claim.metric {
-        _ if is_ratio(claim) => "×",
-        Quantity::Throughput | Quantity::Capacity => " req/s",
-        Quantity::P50Us | Quantity::P99Us | Quantity::CpuUsPerRequest => " µs",
-        Quantity::MemoryBytes => " bytes",
-        Quantity::Threads => " threads",
-        Quantity::HandlerLines | Quantity::Lines => " lines",
-    }
+fn unit(claim: &Claim) -> String {
+    let unit = match claim.metric {
+        _ if is_ratio(claim) => return "×".into(),
+        Quantity::Metric(metric) => metric.unit().name(),
+        Quantity::Threads => "threads",
+        Quantity::HandlerLines | Quantity::Lines => "lines",
+    };
+    format!(" {unit}")
 }
 
 fn figure(claim: &Claim, check: &Check) -> String {
@@ -113,7 +112,7 @@ fn figure(claim: &Claim, check: &Check) -> String {
     };
     let value = match is_ratio(claim) {
         true => figures::ratio(&check.figure),
-        false => digits(check.figure.value, 3) + unit(claim),
+        false => digits(check.figure.value, 3) + &unit(claim),
     };
     match check
         .figure
@@ -132,5 +131,5 @@ fn needed(claim: &Claim) -> String {
         (Some(above), None) => format!("at least {above}"),
         (None, below) => format!("at most {}", below.unwrap_or_default()),
     };
-    range + unit(claim)
+    range + &unit(claim)
 }

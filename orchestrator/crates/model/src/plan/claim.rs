@@ -1,10 +1,11 @@
 //! A statement about a matrix's cells, which a run can bear out or refute.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::metric::Metric;
 
@@ -27,35 +28,87 @@ pub struct Claim {
     pub below: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+/// What a claim is about: a metric, or a count that only claims use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
-    #[default]
-    Throughput,
-    P50Us,
-    P99Us,
-    CpuUsPerRequest,
-    MemoryBytes,
-    Capacity,
-    /// Of the server's process tree.
+    Metric(Metric),
     Threads,
-    /// Of a built-in server's handlers.
     HandlerLines,
-    /// Of its handlers and I/O.
     Lines,
 }
 
+/// The quantities that are not metrics, each with its key and its meaning.
+const COUNTS: [(&str, Quantity, &str); 3] = [
+    (
+        "threads",
+        Quantity::Threads,
+        "Of the server's process tree.",
+    ),
+    (
+        "handler_lines",
+        Quantity::HandlerLines,
+        "Of a built-in server's handlers.",
+    ),
+    ("lines", Quantity::Lines, "Of its handlers and I/O."),
+];
+
 impl Quantity {
+    /// Every quantity with its key, in the order in which messages and schemas list them.
+    pub fn choices() -> Vec<(&'static str, Self)> {
+        let mut metrics = Metric::ALL;
+        metrics.sort_by_key(|metric| metric.is_search());
+        let metrics = metrics.map(|metric| (metric.describe().key, Self::Metric(metric)));
+        [&metrics[..], &COUNTS.map(|(key, count, _)| (key, count))].concat()
+    }
+
     pub fn metric(self) -> Option<Metric> {
-        Some(match self {
-            Self::Throughput => Metric::Throughput,
-            Self::P50Us => Metric::P50Us,
-            Self::P99Us => Metric::P99Us,
-            Self::CpuUsPerRequest => Metric::CpuUsPerRequest,
-            Self::MemoryBytes => Metric::MemoryBytes,
-            Self::Capacity => Metric::Capacity,
-            Self::Threads | Self::HandlerLines | Self::Lines => return None,
-        })
+        match self {
+            Self::Metric(metric) => Some(metric),
+            Self::Threads | Self::HandlerLines | Self::Lines => None,
+        }
+    }
+
+    /// Whether a part of the window has a figure of its own.
+    pub fn is_known_by_tenths(self) -> bool {
+        matches!(self, Self::Metric(Metric::Throughput) | Self::Threads)
+    }
+}
+
+impl Default for Quantity {
+    fn default() -> Self {
+        Self::Metric(Metric::Throughput)
+    }
+}
+
+impl Serialize for Quantity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let found = Self::choices().into_iter().find(|(_, it)| it == self);
+        serializer.serialize_str(found.expect("every quantity has a key").0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let found = Self::choices().into_iter().find(|(key, _)| *key == text);
+        let unknown = || de::Error::custom(format!("unknown metric `{text}`"));
+        Ok(found.ok_or_else(unknown)?.1)
+    }
+}
+
+impl JsonSchema for Quantity {
+    fn schema_name() -> Cow<'static, str> {
+        "Quantity".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let keys = Self::choices().into_iter().map(|(key, _)| key);
+        let metrics = Vec::from_iter(keys.take(Metric::ALL.len()));
+        let mut forms = vec![json_schema!({ "type": "string", "enum": metrics })];
+        forms.extend(COUNTS.map(|(key, _, meaning)| {
+            json_schema!({ "description": meaning, "type": "string", "const": key })
+        }));
+        json_schema!({ "oneOf": forms })
     }
 }
 

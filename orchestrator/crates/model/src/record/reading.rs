@@ -6,7 +6,7 @@ use std::ops::Range;
 use photofinish_load::{Counts, Latency, Outcome, Stats};
 
 use super::{Listener, Measurement, Resources};
-use crate::metric::Metric;
+use crate::metric::{Kind, Metric};
 use crate::plan::Workload;
 
 impl Measurement {
@@ -46,13 +46,10 @@ impl Measurement {
 
     /// This trial's reading of `metric`, where it has one.
     pub fn reading(&self, metric: Metric) -> Option<f64> {
-        let value = match metric {
-            Metric::Capacity => return None,
-            Metric::Throughput => self.load.throughput(),
-            Metric::P50Us => self.stats().latency.quantile_us(0.5)?,
-            Metric::P99Us => self.stats().latency.quantile_us(0.99)?,
-            Metric::CpuUsPerRequest => self.server_cores()? / self.load.throughput() * 1e6,
-            Metric::MemoryBytes => self.verified()?.server.resident_bytes as f64,
+        let value = match metric.kind() {
+            Kind::Search => return None,
+            Kind::Rate { read } | Kind::Cost { read, .. } => read(self)?,
+            Kind::Latency { quantile } => self.stats().latency.quantile_us(quantile)?,
         };
         value.is_finite().then_some(value)
     }

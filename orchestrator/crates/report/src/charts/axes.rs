@@ -11,7 +11,7 @@ use super::frame::{Chart, Kind};
 use super::lines::{Dot, Line, Plot};
 use super::scale::{Scale, Unit, exact_estimate};
 use super::selection::{MOST_LINES, MOST_SERVERS, select};
-use super::{Pens, Subject, caveat, names};
+use super::{Pens, Subject, caveat};
 use crate::fields::{absence, flaw};
 use crate::warnings::group;
 
@@ -140,7 +140,7 @@ impl<'a> Sweep<'a> {
             self.axis
         };
         let draw = |metric| {
-            let (title, name) = names(metric);
+            let (title, name) = (metric.describe().title, metric.describe().short);
             let (title, name) = (
                 format!("{title} by {axis}"),
                 format!("{name}-by-{}", self.axis),

@@ -5,7 +5,7 @@ use photofinish_judge::{CellResult, Metric, Verdict};
 
 use super::frame::{Chart, Kind, LEFT, RIGHT, TOP, clip, width};
 use super::scale::{Scale, Unit, exact_estimate};
-use super::{Selection, Subject, caveat, names};
+use super::{Selection, Subject, caveat};
 use crate::fields::{self, absence, flaw};
 use crate::standing::{Standing, finish};
 use crate::warnings::group;
@@ -90,7 +90,7 @@ pub(crate) fn chart(
     }
     notes.extend(caveat(metric, &cells));
     notes.extend(selection.note.clone());
-    let (title, name) = names(metric);
+    let (title, name) = (metric.describe().title, metric.describe().short);
     let about = [unit.name(), Some(fields::direction(metric))];
     let about = about.into_iter().flatten().collect::<Vec<_>>().join(", ");
     Some(

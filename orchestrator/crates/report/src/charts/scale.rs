@@ -1,6 +1,7 @@
 //! From figures to positions and labels.
 
 use photofinish_judge::{CellResult, Metric};
+use photofinish_model::metric;
 use photofinish_model::show::{digits, exact, micros};
 
 /// Figures that span more than this factor get a logarithmic scale.
@@ -27,10 +28,10 @@ pub(crate) struct Scale {
 
 impl Unit {
     pub(crate) fn of(metric: Metric) -> Self {
-        match metric {
-            Metric::Capacity | Metric::Throughput => Self::PerSecond,
-            Metric::MemoryBytes => Self::Bytes,
-            _ => Self::Micros,
+        match metric.unit() {
+            metric::Unit::PerSecond => Self::PerSecond,
+            metric::Unit::Micros => Self::Micros,
+            metric::Unit::Bytes => Self::Bytes,
         }
     }
 
@@ -40,7 +41,7 @@ impl Unit {
             Self::PerSecond => Some("req/s"),
             Self::PerMinute => Some("requests a minute"),
             Self::Threads => Some("threads"),
-            _ => None,
+            Self::Micros | Self::Bytes | Self::Seconds | Self::Minutes => None,
         }
     }
 
