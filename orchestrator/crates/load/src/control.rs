@@ -11,7 +11,7 @@ use crate::stats::Published;
 /// How often a held run looks for its start. A signal handler could not wake it.
 const GATE_CHECK: Duration = Duration::from_millis(1);
 
-/// Serves one run.
+/// Good for one run only: its start, window and stop are each set once.
 #[derive(Debug, Default)]
 pub struct Control {
     held: bool,

@@ -2,8 +2,8 @@
 //! calls [`Driver::tick`], and does what is asked of it through [`Io`].
 
 mod batching;
+mod counts;
 mod events;
-mod figures;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +13,7 @@ use std::net::SocketAddr;
 
 use self::batching::Batching;
 use crate::http::{Connection, Exchange, Heads, WRITE_BYTES};
-use crate::mix::Dealer;
+use crate::mix::KeySource;
 use crate::pacer::{Pacer, Timeline};
 use crate::share::Share;
 use crate::stats::{Flight, Recorder};
@@ -42,7 +42,7 @@ pub(crate) trait Io<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Link {
+enum SocketState {
     Closed,
     /// `tried` addresses have failed so far.
     Connecting {
@@ -62,7 +62,7 @@ enum Link {
 /// One of the connections asked for, through all its reopenings.
 struct Slot {
     http: Connection<Flight>,
-    link: Link,
+    socket: SocketState,
     addr: usize,
     /// When the oldest request's reply began to arrive, or [`NEVER`].
     first_byte: Nanos,
@@ -87,7 +87,7 @@ pub(crate) struct Driver<'a> {
     timeout: Nanos,
     timeline: Timeline,
     pacer: Pacer,
-    dealer: Dealer,
+    keys: KeySource,
     /// One for each class.
     recorders: Vec<Recorder>,
     /// Where drawn requests are written out for a send.
@@ -125,10 +125,10 @@ impl<'a> Driver<'a> {
         let pacer = Pacer::new(spec, share, timeline);
         let slot = |id| Slot {
             http: Connection::new(exchange, pipeline),
-            link: if id < adopted {
-                Link::Open
+            socket: if id < adopted {
+                SocketState::Open
             } else {
-                Link::Closed
+                SocketState::Closed
             },
             addr,
             first_byte: NEVER,
@@ -148,7 +148,7 @@ impl<'a> Driver<'a> {
             pipeline,
             timeout: nanos(spec.timeout),
             timeline,
-            dealer: Dealer::new(spec.seed, share, timeline.opens),
+            keys: KeySource::new(spec.seed, share, timeline.opens),
             recorders: (0..spec.classes.len())
                 .map(|class| Recorder::new(spec, class, timeline))
                 .collect(),
@@ -233,10 +233,10 @@ impl<'a> Driver<'a> {
         while slot.http.len() < self.pipeline
             && let Some(due) = self.pacer.take(now)
         {
-            let draw = self.exchange.draw(&mut self.dealer, due);
+            let draw = self.exchange.draw(&mut self.keys, due);
             let recorder = &mut self.recorders[draw.class];
             let mut flight = recorder.begin(due);
-            if matches!(slot.link, Link::Open | Link::Blocked) {
+            if matches!(slot.socket, SocketState::Open | SocketState::Blocked) {
                 recorder.sent(&mut flight, now);
             }
             slot.http.push(self.exchange, draw, flight);
@@ -251,9 +251,9 @@ impl<'a> Driver<'a> {
                 break;
             }
         }
-        match slot.link {
-            Link::Open => self.write(id, now, io),
-            Link::Closed if !slot.http.is_empty() => self.open(id, now, io),
+        match slot.socket {
+            SocketState::Open => self.write(id, now, io),
+            SocketState::Closed if !slot.http.is_empty() => self.open(id, now, io),
             _ => {}
         }
     }
@@ -269,7 +269,7 @@ impl<'a> Driver<'a> {
             slot.http.wrote(taken);
             self.recorders[0].bytes(taken, 0, now);
             if taken < bytes.len() {
-                slot.link = Link::Blocked;
+                slot.socket = SocketState::Blocked;
                 break;
             }
         }
@@ -287,7 +287,7 @@ impl<'a> Driver<'a> {
             }
             slot.http.wrote(taken);
             if taken < bytes.len() {
-                slot.link = Link::Blocked;
+                slot.socket = SocketState::Blocked;
                 break;
             }
         }
@@ -303,7 +303,7 @@ impl<'a> Driver<'a> {
         slot.free_since = now;
         if pause > 0 {
             self.resting.push(Reverse((now.saturating_add(pause), id)));
-        } else if slot.link == Link::Closed && self.pacer.is_open() && self.pipeline == 1 {
+        } else if slot.socket == SocketState::Closed && self.pacer.is_open() && self.pipeline == 1 {
             self.spare.push_back(id);
         } else {
             self.free.push_back(id);
@@ -315,7 +315,7 @@ impl<'a> Driver<'a> {
             return;
         };
         for due in std::iter::from_fn(|| self.pacer.take(overdue)).take(WRITE_OFFS) {
-            let class = self.exchange.weights().choose(self.dealer.deal(due));
+            let class = self.exchange.weights().choose(self.keys.deal(due));
             self.recorders[class].never_dispatched(due, self.timeout, now);
         }
     }
@@ -326,7 +326,7 @@ impl<'a> Driver<'a> {
         self.sweep_at = NEVER;
         self.sweep_not_before = now + MILLISECOND.max(self.slots.len() as Nanos * MICROSECOND);
         for id in 0..self.slots.len() {
-            if let Link::InDoubt { since, check_at } = self.slots[id].link {
+            if let SocketState::InDoubt { since, check_at } = self.slots[id].socket {
                 if check_at <= now {
                     self.settle_doubt(id, since, now, io);
                 } else {

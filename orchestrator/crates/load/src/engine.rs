@@ -2,8 +2,8 @@
 
 mod buffers;
 mod epoll;
+mod main_loop;
 pub(crate) mod os;
-mod pump;
 pub(crate) mod socket;
 mod uring;
 
@@ -12,7 +12,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 pub(crate) use epoll::Epoll;
-pub(crate) use pump::{Crew, pump};
+pub(crate) use main_loop::{Shared, main_loop};
 pub(crate) use uring::Uring;
 
 use crate::driver::{Driver, Io};
@@ -59,7 +59,7 @@ impl Clock {
     }
 }
 
-/// A connection's current socket, and a count of its earlier ones by which to tell their events.
+/// A connection's current socket, and how many it had before, so that their late events are ignored.
 #[derive(Default)]
 struct Entry {
     socket: Option<OwnedFd>,

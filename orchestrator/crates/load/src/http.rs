@@ -8,8 +8,8 @@ mod head;
 mod parser;
 mod request;
 
+pub(crate) use check::Checked;
 pub use check::Expect;
-pub(crate) use check::Verdict;
 pub(crate) use connection::{Completion, Connection};
 pub(crate) use exchange::{Exchange, WRITE_BYTES};
 pub(crate) use head::Heads;

@@ -7,7 +7,7 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::draw::{Dealer, Key, Weights};
+pub(crate) use self::draw::{Key, KeySource, Weights};
 pub(crate) use self::text::{Text, write_digits};
 use crate::error::require;
 use crate::{Error, Expect, Request};

@@ -4,7 +4,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::mix::Key;
-use crate::schedule::Schedule;
+use crate::schedule::RateSchedule;
 use crate::share::Share;
 use crate::{Arrivals, NEVER, Nanos, SECOND, Shape, Spec, nanos};
 
@@ -32,11 +32,11 @@ impl Timeline {
     }
 }
 
-/// The open loop's backlog is no queue: it is the part of the schedule not yet taken, so it costs
-/// no memory however long it grows.
+/// Overdue requests of the open loop are not stored. They are the part of the schedule that has not
+/// been taken yet, so a backlog costs no memory however long it grows.
 pub(crate) struct Pacer {
     shape: Shape,
-    schedule: Option<Schedule>,
+    schedule: Option<RateSchedule>,
     share: Share,
     timeline: Timeline,
     rng: SmallRng,
@@ -56,7 +56,7 @@ impl Pacer {
         let seed = Key::new(spec.seed).nth(!share.first).up_to(u64::MAX);
         let mut pacer = Self {
             shape: spec.shape,
-            schedule: Schedule::new(spec),
+            schedule: RateSchedule::new(spec),
             share,
             timeline,
             rng: SmallRng::seed_from_u64(seed),

@@ -1,4 +1,4 @@
-//! Single requests outside the load: the probe, and the proof of each connection before a run.
+//! Single requests outside the load: a probe, and the request that proves each connection to work.
 
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
@@ -33,9 +33,9 @@ pub struct Reply {
 pub fn probe(target: &ServerAddress, request: &Request, timeout: Duration) -> Result<Reply, Error> {
     target.validate()?;
     request.validate()?;
-    let patience = Patience::new(timeout, None);
-    let (socket, _) = patience.connect(target, 0)?;
-    let (reply, _) = patience.exchange(&socket, target, request)?;
+    let deadline = Deadline::new(timeout, None);
+    let (socket, _) = deadline.connect(target, 0)?;
+    let (reply, _) = deadline.exchange(&socket, target, request)?;
     Ok(reply)
 }
 
@@ -63,12 +63,12 @@ pub(crate) fn prove_connections(spec: &Spec, path: &str, control: &Control) -> P
         && failures < FAILED_PROOFS
         && started.elapsed() < ALL_PROOFS_TIME
     {
-        let patience = Patience::new(spec.timeout.min(PROOF_TIME), Some(control));
-        let attempt = patience
+        let deadline = Deadline::new(spec.timeout.min(PROOF_TIME), Some(control));
+        let attempt = deadline
             .connect(&spec.target, proven.addr)
             .and_then(|(socket, addr)| {
                 proven.addr = addr;
-                let (_, reusable) = patience.exchange(&socket, &spec.target, &request)?;
+                let (_, reusable) = deadline.exchange(&socket, &spec.target, &request)?;
                 Ok(reusable.then_some(socket))
             });
         match attempt {
@@ -81,13 +81,13 @@ pub(crate) fn prove_connections(spec: &Spec, path: &str, control: &Control) -> P
 
 /// Blocking calls under one deadline.
 #[derive(Clone, Copy)]
-struct Patience<'a> {
+struct Deadline<'a> {
     started: Instant,
     timeout: Duration,
     control: Option<&'a Control>,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> Deadline<'a> {
     fn new(timeout: Duration, control: Option<&'a Control>) -> Self {
         Self {
             started: Instant::now(),

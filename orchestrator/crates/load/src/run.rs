@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
 use crate::driver::Driver;
-use crate::engine::{Clock, Crew, Epoll, Reactor, Uring, os, pump};
+use crate::engine::{Clock, Epoll, Reactor, Shared, Uring, main_loop, os};
 use crate::http::Exchange;
 use crate::pacer::Timeline;
 use crate::probe::{Proven, prove_connections};
@@ -27,7 +27,7 @@ pub fn run(spec: &Spec, control: &Control) -> Result<Outcome, Error> {
         u64::from(spec.connections()) + u64::from(spec.threads()) * THREAD_DESCRIPTORS,
     )?;
     match spec.engine {
-        // That error comes before anything is sent.
+        // A missing io_uring shows before anything is sent, so it is safe to start again on epoll.
         Engine::Auto => match run_on(Engine::Uring, spec, control) {
             Err(Error::UringUnavailable(_)) => run_on(Engine::Epoll, spec, control),
             result => result,
@@ -37,7 +37,7 @@ pub fn run(spec: &Spec, control: &Control) -> Result<Outcome, Error> {
 }
 
 /// What a thread is told before the start. It acknowledges being set up, and each `Adopt`.
-enum Order {
+enum Instruction {
     Adopt(Proven),
     Begin(Timeline),
 }
@@ -45,17 +45,17 @@ enum Order {
 struct Worker<'a> {
     spec: &'a Spec,
     exchange: &'a Exchange<'a>,
-    crew: &'a Crew<'a>,
+    shared: &'a Shared<'a>,
     thread: u32,
     share: Share,
-    orders: Receiver<Order>,
+    instructions: Receiver<Instruction>,
     done: Sender<()>,
 }
 
 fn run_on(engine: Engine, spec: &Spec, control: &Control) -> Result<Outcome, Error> {
     let exchange = Exchange::new(spec);
     let threads = spec.threads();
-    let crew = Crew {
+    let shared = Shared {
         control,
         clock: Clock::start(),
         unsettled: threads.into(),
@@ -68,25 +68,25 @@ fn run_on(engine: Engine, spec: &Spec, control: &Control) -> Result<Outcome, Err
         },
     };
     thread::scope(|scope| {
-        let (mut handles, mut lines) = (Vec::new(), Vec::new());
+        let (mut handles, mut channels) = (Vec::new(), Vec::new());
         for thread in 0..threads {
-            let ((order, orders), (done, acknowledged)) = (channel(), channel());
+            let ((instruction, instructions), (done, acknowledged)) = (channel(), channel());
             let worker = Worker {
                 spec,
                 exchange: &exchange,
-                crew: &crew,
+                shared: &shared,
                 thread,
                 share: Share::new(spec, thread, threads),
-                orders,
+                instructions,
                 done,
             };
             let handle = thread::Builder::new()
                 .name(format!("load-{thread}"))
                 .spawn_scoped(scope, move || worker.work(engine));
             handles.push(handle.map_err(Error::system("start a load thread"))?);
-            lines.push((order, acknowledged));
+            channels.push((instruction, acknowledged));
         }
-        begin(spec, &exchange, &crew, lines);
+        begin(spec, &exchange, &shared, channels);
 
         let mut outcome = Outcome {
             // A part without threads has used no engine, and must not speak for the others.
@@ -105,20 +105,25 @@ fn run_on(engine: Engine, spec: &Spec, control: &Control) -> Result<Outcome, Err
     })
 }
 
-/// Takes the threads to a common start. If one has failed, the rest end for want of orders.
-fn begin(spec: &Spec, exchange: &Exchange, crew: &Crew, lines: Vec<(Sender<Order>, Receiver<()>)>) {
-    let all_done = || lines.iter().all(|(_, done)| done.recv().is_ok());
+/// Takes the threads to a common start. If one has failed, the rest end as their channels close.
+fn begin(
+    spec: &Spec,
+    exchange: &Exchange,
+    shared: &Shared,
+    channels: Vec<(Sender<Instruction>, Receiver<()>)>,
+) {
+    let all_done = || channels.iter().all(|(_, done)| done.recv().is_ok());
     if !all_done() {
         return;
     }
     if let Some(path) = spec.ready.as_ref().filter(|_| exchange.keep_alive()) {
-        let Proven { sockets, addr } = prove_connections(spec, path, crew.control);
-        let mut hands: Vec<Vec<OwnedFd>> = lines.iter().map(|_| Vec::new()).collect();
+        let Proven { sockets, addr } = prove_connections(spec, path, shared.control);
+        let mut hands: Vec<Vec<OwnedFd>> = channels.iter().map(|_| Vec::new()).collect();
         for (index, socket) in sockets.into_iter().enumerate() {
-            hands[index % lines.len()].push(socket);
+            hands[index % channels.len()].push(socket);
         }
-        for ((order, _), sockets) in lines.iter().zip(hands) {
-            let _ = order.send(Order::Adopt(Proven { sockets, addr }));
+        for ((instruction, _), sockets) in channels.iter().zip(hands) {
+            let _ = instruction.send(Instruction::Adopt(Proven { sockets, addr }));
         }
         if !all_done() {
             return;
@@ -128,29 +133,30 @@ fn begin(spec: &Spec, exchange: &Exchange, crew: &Crew, lines: Vec<(Sender<Order
     let lead = 3 * MILLISECOND
         + Nanos::from(spec.connections()) * 500
         + spec.classes.len() as Nanos * 100 * MICROSECOND;
-    let begins = match crew.control.await_start() {
-        Some(given) => crew.clock.time(given),
-        None => crew.clock.now() + lead,
+    let begins = match shared.control.await_start() {
+        Some(given) => shared.clock.time(given),
+        None => shared.clock.now() + lead,
     };
     let timeline = Timeline::new(spec, begins);
-    if lines.is_empty() {
-        crew.control.announce_settled();
+    if channels.is_empty() {
+        shared.control.announce_settled();
     }
-    crew.control
-        .announce_window(crew.clock.instant(timeline.opens));
-    for (order, _) in &lines {
-        let _ = order.send(Order::Begin(timeline));
+    shared
+        .control
+        .announce_window(shared.clock.instant(timeline.opens));
+    for (instruction, _) in &channels {
+        let _ = instruction.send(Instruction::Begin(timeline));
     }
 }
 
 impl<'a> Worker<'a> {
     fn work(self, engine: Engine) -> Result<Outcome, Error> {
-        let _guard = Departure(self.crew);
+        let _guard = AbandonOnDrop(self.shared);
         if let Some(&cpu) = self.spec.cpus.get(self.thread as usize) {
             os::pin_thread(cpu)?;
         }
         os::sharpen_timers();
-        let (connections, clock) = (self.share.connections(), self.crew.clock);
+        let (connections, clock) = (self.share.connections(), self.shared.clock);
         if engine == Engine::Uring {
             let request_bytes = self.exchange.plain().map_or(0, |plain| plain.length);
             let in_flight = request_bytes * self.spec.pipeline as usize;
@@ -164,15 +170,15 @@ impl<'a> Worker<'a> {
         let (mut adopted, mut addr) = (0, 0);
         let timeline = loop {
             let _ = self.done.send(());
-            match self.orders.recv() {
-                Ok(Order::Adopt(proven)) => {
+            match self.instructions.recv() {
+                Ok(Instruction::Adopt(proven)) => {
                     (adopted, addr) = (proven.sockets.len(), proven.addr);
                     for (id, socket) in proven.sockets.into_iter().enumerate() {
                         let result = reactor.adopt(id, socket);
                         result.map_err(Error::system("watch a connection"))?;
                     }
                 }
-                Ok(Order::Begin(timeline)) => break timeline,
+                Ok(Instruction::Begin(timeline)) => break timeline,
                 Err(_) => return Ok(Outcome::default()),
             }
         };
@@ -184,14 +190,15 @@ impl<'a> Worker<'a> {
             adopted,
             addr,
         );
-        pump(&mut reactor, driver, timeline, self.crew).map_err(Error::system("wait for replies"))
+        main_loop(&mut reactor, driver, timeline, self.shared)
+            .map_err(Error::system("wait for replies"))
     }
 }
 
 /// However a thread leaves, even by a panic, the others must not wait for it to settle.
-struct Departure<'a>(&'a Crew<'a>);
+struct AbandonOnDrop<'a>(&'a Shared<'a>);
 
-impl Drop for Departure<'_> {
+impl Drop for AbandonOnDrop<'_> {
     fn drop(&mut self) {
         self.0.abandoned.store(true, Relaxed);
     }

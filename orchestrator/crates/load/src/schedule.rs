@@ -2,8 +2,8 @@
 
 use crate::{Shape, Spec};
 
-/// A request's *place* in it is the number of requests expected before it.
-pub(crate) struct Schedule(Vec<Stretch>);
+/// A request's *place* in the schedule is the number of requests expected before it.
+pub(crate) struct RateSchedule(Vec<Stretch>);
 
 struct Stretch {
     /// Seconds from the beginning of the warm-up.
@@ -12,7 +12,7 @@ struct Stretch {
     rate: f64,
 }
 
-impl Schedule {
+impl RateSchedule {
     /// `None` outside the open loop.
     pub(crate) fn new(spec: &Spec) -> Option<Self> {
         let Shape::Open { rate, .. } = spec.shape else {

@@ -5,10 +5,10 @@ mod class;
 mod failure;
 mod latency;
 mod outcome;
+mod point_log;
 mod recorder;
 mod series;
 mod stalls;
-mod tape;
 mod tenths;
 mod warnings;
 

@@ -1,9 +1,9 @@
 //! When replies may be left to gather for a moment, to save waking up for each.
 //!
-//! Only in a closed loop whose every request queues at the server. There the latency is the
-//! requests in flight over the server's throughput, and a reply that waits here spends that much
-//! less of its next round in the queue, so it grows no longer. Anywhere else the wait would be
-//! added to the latency, and there is none.
+//! We do that only in a closed loop whose every request queues at the server. There the latency
+//! equals the requests in flight divided by the server's throughput. Time that a reply waits here
+//! is taken off its next request's wait in that queue, so the latency stays the same. Under any
+//! other load the wait would add to the latency, so replies are read at once.
 
 use crate::{MICROSECOND, NEVER, Nanos};
 

@@ -1,11 +1,11 @@
 //! What the driver makes of the things that happen to a connection.
 
-use super::{Driver, Io, Link};
-use crate::http::{Completion, Verdict};
+use super::{Driver, Io, SocketState};
+use crate::http::{Checked, Completion};
 use crate::stats::{Flight, Phase};
 use crate::{Failure, MILLISECOND, NEVER, Nanos};
 
-/// The rest after a failed connect, without which a closed loop would spin on a dead port.
+/// The pause after a failed connect, without which a closed loop would spin on a dead port.
 const RECONNECT_PAUSE: Nanos = 10 * MILLISECOND;
 /// How long after its close a server's reset may take to show that it left a request unread.
 const DOUBT: Nanos = 25 * MILLISECOND;
@@ -21,7 +21,7 @@ impl<'a> Driver<'a> {
     ) {
         let now = io.now();
         let slot = &mut self.slots[id];
-        let Link::Connecting { since, tried } = slot.link else {
+        let SocketState::Connecting { since, tried } = slot.socket else {
             return;
         };
         if let Err(failure) = result {
@@ -47,9 +47,9 @@ impl<'a> Driver<'a> {
             return self.fail(id, failure, pause, now, io);
         }
 
-        // Setting up a connection that is to be kept is no part of its first request.
+        // The handshake of a kept connection does not count in the latency of its first request.
         let setting_up = !slot.ever_opened && self.exchange.keep_alive() && !self.pacer.is_open();
-        (slot.link, slot.ever_opened) = (Link::Open, true);
+        (slot.socket, slot.ever_opened) = (SocketState::Open, true);
         self.addr = slot.addr;
         self.opened += 1;
         if let Some(flight) = slot.http.oldest() {
@@ -66,14 +66,14 @@ impl<'a> Driver<'a> {
 
     #[inline]
     pub(crate) fn is_blocked(&self, id: usize) -> bool {
-        self.slots[id].link == Link::Blocked
+        self.slots[id].socket == SocketState::Blocked
     }
 
     /// There is room to write again, and `taken` more bytes of the last send went out.
     pub(crate) fn writable(&mut self, id: usize, taken: usize, now: Nanos, io: &mut impl Io<'a>) {
         let slot = &mut self.slots[id];
-        if slot.link == Link::Blocked {
-            slot.link = Link::Open;
+        if slot.socket == SocketState::Blocked {
+            slot.socket = SocketState::Open;
             slot.http.wrote(taken);
             // Only a plain load has sends that end later.
             self.recorders[0].bytes(taken, 0, now);
@@ -128,7 +128,7 @@ impl<'a> Driver<'a> {
         io: &mut impl Io<'a>,
     ) {
         let slot = &mut self.slots[id];
-        if !matches!(slot.link, Link::Open | Link::Blocked) {
+        if !matches!(slot.socket, SocketState::Open | SocketState::Blocked) {
             return;
         }
         let Some(&mut Flight { sent, .. }) = slot.http.oldest() else {
@@ -168,17 +168,17 @@ impl<'a> Driver<'a> {
             self.fail(id, Failure::Closed, 0, now, io);
         } else {
             let check_at = now + MILLISECOND;
-            self.slots[id].link = Link::InDoubt { since, check_at };
+            self.slots[id].socket = SocketState::InDoubt { since, check_at };
             self.sweep_at = self.sweep_at.min(check_at);
         }
     }
 
-    /// The oldest request has reached its deadline, and takes those behind it along.
+    /// The oldest request has reached its deadline. Those pipelined behind it are given up too.
     pub(super) fn time_out(&mut self, id: usize, now: Nanos, io: &mut impl Io<'a>) {
         let slot = &mut self.slots[id];
-        match slot.link {
-            Link::InDoubt { .. } => return self.fail(id, Failure::Closed, 0, now, io),
-            Link::Connecting { .. } => self.addr = (slot.addr + 1) % self.addrs.len(),
+        match slot.socket {
+            SocketState::InDoubt { .. } => return self.fail(id, Failure::Closed, 0, now, io),
+            SocketState::Connecting { .. } => self.addr = (slot.addr + 1) % self.addrs.len(),
             _ => {}
         }
         while let Some(flight) = slot.http.abandon(self.exchange) {
@@ -206,7 +206,7 @@ impl<'a> Driver<'a> {
 
     fn try_address(&mut self, id: usize, tried: usize, since: Nanos, io: &mut impl Io<'a>) {
         let slot = &mut self.slots[id];
-        slot.link = Link::Connecting { since, tried };
+        slot.socket = SocketState::Connecting { since, tried };
         if let Err(failure) = io.connect(id, self.addrs[slot.addr]) {
             self.connected(id, Err(failure), io);
         }
@@ -225,7 +225,7 @@ impl<'a> Driver<'a> {
             recorder.replied(reply.tag, reply.status, reply.verdict, first_byte, now);
         }
         if let Some(batching) = &mut self.batching
-            && reply.verdict == Verdict::Ok
+            && reply.verdict == Checked::Ok
         {
             batching.observe(now.saturating_sub(reply.tag.due));
         }
@@ -256,7 +256,7 @@ impl<'a> Driver<'a> {
     fn close(&mut self, id: usize, io: &mut impl Io<'a>) {
         io.close(id);
         let slot = &mut self.slots[id];
-        (slot.link, slot.first_byte, slot.reused) = (Link::Closed, NEVER, false);
+        (slot.socket, slot.first_byte, slot.reused) = (SocketState::Closed, NEVER, false);
         slot.http.restart();
     }
 }

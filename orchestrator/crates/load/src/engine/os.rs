@@ -1,4 +1,4 @@
-//! The process's and the thread's standing with the kernel.
+//! What the load asks of the kernel: descriptors, CPUs and exact timers.
 
 use std::num::NonZeroU64;
 use std::sync::{Mutex, PoisonError};

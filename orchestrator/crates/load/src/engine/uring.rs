@@ -170,8 +170,8 @@ impl Drop for Uring<'_> {
     fn drop(&mut self) {
         // The kernel takes a ring apart in its own time, and would hold the sockets until then.
         let submitter = self.ring.uring.submitter();
-        let patience = Timespec::new().sec(1);
-        let _ = submitter.register_sync_cancel(Some(patience), CancelBuilder::any());
+        let deadline = Timespec::new().sec(1);
+        let _ = submitter.register_sync_cancel(Some(deadline), CancelBuilder::any());
         let _ = submitter.unregister_buf_ring(buffers::GROUP);
         for id in 0..self.ring.entries.len() {
             self.ring.close(id);

@@ -12,7 +12,7 @@ pub struct Expect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Verdict {
+pub(crate) enum Checked {
     Ok,
     BadStatus,
     BadBody,
@@ -63,16 +63,16 @@ impl Check {
 
     /// Leaves `progress` ready for the next reply.
     #[inline]
-    pub(crate) fn judge(&self, progress: &mut Progress, status: u16) -> Verdict {
+    pub(crate) fn judge(&self, progress: &mut Progress, status: u16) -> Checked {
         let status_fits = self.status.map_or(status / 100 == 2, |s| s == status);
         let equal = |body: &Vec<u8>| !progress.differs && progress.matched == body.len();
         let body_fits =
             self.body.as_ref().is_none_or(equal) && (self.needle.is_none() || progress.found);
         progress.reset();
         match (status_fits, body_fits) {
-            (true, true) => Verdict::Ok,
-            (true, false) => Verdict::BadBody,
-            (false, _) => Verdict::BadStatus,
+            (true, true) => Checked::Ok,
+            (true, false) => Checked::BadBody,
+            (false, _) => Checked::BadStatus,
         }
     }
 }
@@ -130,7 +130,7 @@ mod tests {
             for piece in body.chunks(rng.random_range(1..8)) {
                 check.feed(&mut progress, piece);
             }
-            let ok = check.judge(&mut progress, 200) == Verdict::Ok;
+            let ok = check.judge(&mut progress, 200) == Checked::Ok;
             assert_eq!(ok, fits, "{body:?} against {expect:?}");
             passed += u32::from(ok);
         }

@@ -5,7 +5,7 @@ use crate::Failure;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Chunked {
-    at: Place,
+    at: State,
     /// The chunk's size while its digits are read, then the bytes left of it.
     size: u64,
     /// Bytes of framing since the last data, so that no line or trailer is endless.
@@ -13,7 +13,7 @@ pub(super) struct Chunked {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Place {
+enum State {
     #[default]
     FirstDigit,
     Digits,
@@ -32,7 +32,7 @@ impl Chunked {
         input: &mut &[u8],
         body: &mut impl FnMut(&[u8]),
     ) -> Result<bool, Failure> {
-        use Place::*;
+        use State::*;
         while let Some((&byte, rest)) = input.split_first() {
             if self.at == Data {
                 body(take(input, &mut self.size));

@@ -7,13 +7,13 @@ use super::check::Progress;
 use super::exchange::{Draw, Plain};
 use super::head::Head;
 use super::parser::skip_blank_lines;
-use super::{Exchange, Heads, Parser, Verdict, WRITE_BYTES};
+use super::{Checked, Exchange, Heads, Parser, WRITE_BYTES};
 use crate::Failure;
 
 pub(crate) struct Completion<T> {
     pub tag: T,
     pub status: u16,
-    pub verdict: Verdict,
+    pub verdict: Checked,
     /// The connection cannot be used again, and the requests behind this one were not served.
     pub last: bool,
 }

@@ -2,7 +2,7 @@
 
 use super::check::Check;
 use super::request::Framing;
-use crate::mix::{Dealer, Key, Text, Weights};
+use crate::mix::{Key, KeySource, Text, Weights};
 use crate::{Class, Nanos, Spec};
 
 /// Requests go out in writes of up to about this size.
@@ -79,14 +79,14 @@ impl<'a> Exchange<'a> {
 
     /// The next request of a thread.
     #[inline]
-    pub(crate) fn draw(&self, dealer: &mut Dealer, due: Nanos) -> Draw {
+    pub(crate) fn draw(&self, keys: &mut KeySource, due: Nanos) -> Draw {
         match self.plain {
             Some(Plain { length, .. }) => Draw {
                 key: Key::default(),
                 class: 0,
                 length,
             },
-            None => self.draw_by(dealer.deal(due)),
+            None => self.draw_by(keys.deal(due)),
         }
     }
 

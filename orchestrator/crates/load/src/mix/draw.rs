@@ -1,4 +1,4 @@
-//! Chance without state: all that is drawn for a request follows from the seed and its number.
+//! Random choices that need no state: a request's class and values follow from the seed and its number.
 
 use crate::share::Share;
 use crate::{Class, Nanos};
@@ -34,7 +34,7 @@ impl Key {
 }
 
 /// Gives each of a thread's requests a key that no other request of any thread or host has.
-pub(crate) struct Dealer {
+pub(crate) struct KeySource {
     seed: Key,
     share: Share,
     opens: Nanos,
@@ -43,7 +43,7 @@ pub(crate) struct Dealer {
     dealt: [u64; 2],
 }
 
-impl Dealer {
+impl KeySource {
     pub(crate) fn new(seed: u64, share: Share, opens: Nanos) -> Self {
         Self {
             seed: Key::new(seed),

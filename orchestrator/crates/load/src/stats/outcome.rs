@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Stats;
-use crate::schedule::Schedule;
+use crate::schedule::RateSchedule;
 use crate::{Engine, Spec};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,7 +76,7 @@ impl Outcome {
 
     /// Fills in what `spec` offered in as much of the window as has passed.
     pub(crate) fn note_offer(&mut self, spec: &Spec) {
-        let Some(schedule) = Schedule::new(spec) else {
+        let Some(schedule) = RateSchedule::new(spec) else {
             return;
         };
         let span_s = if self.interrupted && self.elapsed_s > 0.0 {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::latency::Histogram;
+use super::point_log::{SeriesTape, TraceTape};
 use super::series::{Published, Unpublished};
 use super::stalls::Stalls;
-use super::tape::{SeriesTape, TraceTape};
 use super::tenths::Tenths;
 use super::{Counts, Failure, Stats};
-use crate::http::Verdict;
+use crate::http::Checked;
 use crate::pacer::Timeline;
 use crate::{NEVER, Nanos, Shape, Spec, nanos};
 
@@ -35,7 +35,7 @@ pub(crate) struct Flight {
 const _: () = assert!(crate::MAX_CLASSES <= u16::MAX as usize);
 
 impl Flight {
-    /// Whose recorder it must come back to.
+    /// Its class, whose recorder has to be told how it ends.
     #[inline]
     pub(crate) fn class(&self) -> usize {
         self.class.into()
@@ -181,16 +181,16 @@ impl Recorder {
         &mut self,
         flight: Flight,
         status: u16,
-        verdict: Verdict,
+        verdict: Checked,
         first_byte: Nanos,
         now: Nanos,
     ) {
         let recorded = u64::from(flight.phase == Phase::Window);
         self.statuses[usize::from(status)] += recorded;
         match verdict {
-            Verdict::Ok => self.ok(flight, first_byte, now),
-            Verdict::BadBody => self.error(flight, now, |counts| &mut counts.bad_body),
-            Verdict::BadStatus => {
+            Checked::Ok => self.ok(flight, first_byte, now),
+            Checked::BadBody => self.error(flight, now, |counts| &mut counts.bad_body),
+            Checked::BadStatus => {
                 self.bad_statuses[usize::from(status)] += recorded;
                 self.error(flight, now, |counts| &mut counts.bad_status);
             }
@@ -249,7 +249,7 @@ impl Recorder {
             series: self.series.series(elapsed),
             trace: self
                 .trace
-                .map(|tape| tape.trace(elapsed))
+                .map(|point_log| point_log.trace(elapsed))
                 .unwrap_or_default(),
             statuses: named(0..STATUSES, &self.statuses),
             bad_statuses: named(0..STATUSES, &self.bad_statuses),

@@ -16,7 +16,7 @@ const SPIN_LEAD: Nanos = 250 * MICROSECOND;
 
 /// What the threads of a run share. Each keeps up its load until all have settled, since a
 /// server relieved of some connections would treat the last requests better than the rest.
-pub(crate) struct Crew<'a> {
+pub(crate) struct Shared<'a> {
     pub control: &'a Control,
     pub clock: Clock,
     pub unsettled: AtomicU32,
@@ -30,18 +30,18 @@ pub(crate) struct Crew<'a> {
 
 /// A thread's CPU time at one moment, and how much of it was busy-waiting.
 #[derive(Clone, Copy)]
-struct Usage {
+struct CpuTime {
     cpu: Nanos,
     spun: Nanos,
 }
 
-pub(crate) fn pump<'a>(
+pub(crate) fn main_loop<'a>(
     reactor: &mut impl Reactor<'a>,
     mut driver: Driver<'a>,
     timeline: Timeline,
-    crew: &Crew,
+    shared: &Shared,
 ) -> io::Result<Outcome> {
-    let usage = |spun| Usage {
+    let usage = |spun| CpuTime {
         cpu: os::thread_cpu_time(),
         spun,
     };
@@ -50,15 +50,15 @@ pub(crate) fn pump<'a>(
     let (mut settled, mut had_events) = (false, false);
     let lingers_until = match timeline.closes {
         NEVER => 0,
-        closes => closes + crew.linger,
+        closes => closes + shared.linger,
     };
-    let mut now = crew.clock.now();
+    let mut now = shared.clock.now();
     loop {
         if now >= check_at {
-            crew.control.add_replies(driver.ok_replies() - published);
+            shared.control.add_replies(driver.ok_replies() - published);
             published = driver.ok_replies();
-            driver.publish(&crew.control.latencies);
-            if crew.control.is_stopped() || crew.abandoned.load(Relaxed) {
+            driver.publish(&shared.control.latencies);
+            if shared.control.is_stopped() || shared.abandoned.load(Relaxed) {
                 break;
             }
             let edge = if now < timeline.opens {
@@ -78,14 +78,14 @@ pub(crate) fn pump<'a>(
         if !settled && driver.is_settled(now) {
             settled = true;
             at_close.get_or_insert_with(|| usage(spun));
-            if crew.unsettled.fetch_sub(1, Relaxed) == 1 {
-                crew.control.announce_settled();
+            if shared.unsettled.fetch_sub(1, Relaxed) == 1 {
+                shared.control.announce_settled();
             }
         }
-        if settled && now >= lingers_until && crew.unsettled.load(Relaxed) == 0 {
+        if settled && now >= lingers_until && shared.unsettled.load(Relaxed) == 0 {
             break;
         }
-        if crew.spin {
+        if shared.spin {
             until = until.min(driver.next_send().saturating_sub(SPIN_LEAD));
         }
         let wait = match driver.hold() {
@@ -95,14 +95,14 @@ pub(crate) fn pump<'a>(
         };
         had_events = reactor.poll(wait, &mut driver)?;
 
-        let before = std::mem::replace(&mut now, crew.clock.now());
-        if crew.spin && wait == Wait::No && !had_events && driver.dispatched() == dispatched {
+        let before = std::mem::replace(&mut now, shared.clock.now());
+        if shared.spin && wait == Wait::No && !had_events && driver.dispatched() == dispatched {
             // A long gap is time in which the thread did not run at all.
             spun += (now - before).min(20 * MICROSECOND);
         }
     }
 
-    crew.control.add_replies(driver.ok_replies() - published);
+    shared.control.add_replies(driver.ok_replies() - published);
     let end = at_close.unwrap_or_else(|| usage(spun));
     let start = at_open.unwrap_or(end);
     let cpu = end.cpu.saturating_sub(start.cpu);

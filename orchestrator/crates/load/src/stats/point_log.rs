@@ -5,12 +5,12 @@ use super::series::COARSENING;
 use super::{Point, Series, Trace};
 use crate::{MILLISECOND, Nanos, SECOND};
 
-pub(super) type SeriesTape = Tape<SECOND, 4096>;
-pub(super) type TraceTape = Tape<{ 100 * MILLISECOND }, 2000>;
+pub(super) type SeriesTape = PointLog<SECOND, 4096>;
+pub(super) type TraceTape = PointLog<{ 100 * MILLISECOND }, 2000>;
 
 /// A row for each `STEP` of the window, which doubles rather than pass `MAX_POINTS`. Room for all
 /// rows is reserved, and only those that have been reached are in memory.
-pub(super) struct Tape<const STEP: Nanos, const MAX_POINTS: usize> {
+pub(super) struct PointLog<const STEP: Nanos, const MAX_POINTS: usize> {
     /// In each row a point's errors, then its coarse latency buckets.
     rows: Vec<u32>,
     width: usize,
@@ -18,7 +18,7 @@ pub(super) struct Tape<const STEP: Nanos, const MAX_POINTS: usize> {
     doublings: u32,
 }
 
-impl<const STEP: Nanos, const MAX_POINTS: usize> Tape<STEP, MAX_POINTS> {
+impl<const STEP: Nanos, const MAX_POINTS: usize> PointLog<STEP, MAX_POINTS> {
     /// No `ok` reply takes longer than `timeout`.
     pub(crate) fn new(window: Nanos, timeout: Nanos) -> Self {
         let points = window.div_ceil(STEP).min(MAX_POINTS as u64) as usize;
@@ -138,9 +138,9 @@ mod tests {
     #[test]
     fn traces_of_unequal_steps_merge_at_the_longer() {
         let [mut short, long] = [200, 500].map(|seconds| {
-            let mut tape = TraceTape::new(seconds * SECOND, SECOND);
-            (0..seconds * 10).for_each(|tenth| tape.ok(tenth * SECOND / 10, SECOND));
-            tape.trace(seconds * SECOND)
+            let mut point_log = TraceTape::new(seconds * SECOND, SECOND);
+            (0..seconds * 10).for_each(|tenth| point_log.ok(tenth * SECOND / 10, SECOND));
+            point_log.trace(seconds * SECOND)
         });
         assert_eq!((short.step_s, short.points.len()), (0.1, 2000));
         short.merge(&Trace::default());

@@ -30,7 +30,7 @@ impl Driver<'_> {
         };
         let elapsed = end.saturating_sub(self.timeline.opens);
         let backlog = self.drain_backlog(now);
-        // An interruption cuts every wait short, so only a conspicuous one was in vain.
+        // An interruption cuts every wait short, so only a very long one counts as starvation.
         let too_long = SECOND.max(2 * self.greatest(Recorder::slowest_ok));
         let (mut answered, mut starved) = (0, 0);
         for slot in &mut self.slots {
@@ -68,7 +68,7 @@ impl Driver<'_> {
         if self.pacer.is_open() {
             let (end, weights) = (now.min(self.timeline.closes - 1), self.exchange.weights());
             for due in std::iter::from_fn(|| self.pacer.take(end)).take(BACKLOG_WALKED) {
-                let class = weights.choose(self.dealer.deal(due));
+                let class = weights.choose(self.keys.deal(due));
                 backlog[class] += u64::from(due >= self.timeline.opens);
             }
             let rest = weights.divide(self.pacer.expected_by(end));
