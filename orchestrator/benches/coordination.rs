@@ -1,5 +1,5 @@
 //! What each further load host costs: set-up, time and bytes a trial, and the error of the common
-//! start. The figures are in docs/hosts.md. As root: `cargo bench -p orchestrator --bench coordination`
+//! start. The figures are in docs/measurements.md. As root: `cargo bench -p orchestrator --bench coordination`
 
 use std::time::{Duration, Instant};
 

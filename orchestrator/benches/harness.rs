@@ -1,10 +1,10 @@
 //! What the harness itself costs, and whether it serves every connection. The figures are in
-//! docs/running.md. `cargo bench -p orchestrator --bench harness [-- overhead|connections|memory]`
+//! docs/measurements.md. `cargo bench -p orchestrator --bench harness [-- overhead|connections|memory]`
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use photofinish_testkit::race::Race;
+use photofinish_testkit::race::{Race, eventually};
 use procfs::process::Process;
 use serde_json::Value;
 
@@ -109,7 +109,7 @@ fn memory() {
             "[run]\nrounds = 2\nwarmup = \"0s\"\n{SERVERS}{workload}"
         ));
         let running = race.start("matrix.toml --servers coroutine");
-        photofinish_testkit::race::eventually("the runner", || !running.descendants().is_empty());
+        eventually("the runner", || !running.descendants().is_empty());
         let pids = [running.pid(), running.descendants()[0].pid];
         let peak_kib = |pid| {
             Process::new(pid)

@@ -5,7 +5,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 
-use photofinish_testkit::wire_server::{OK, Server, UNAVAILABLE, dead_port, ms};
+use photofinish_testkit::wire_server::{OK, Server, Then, UNAVAILABLE, dead_port, ms};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use serde_json::{Value, json};
 
@@ -197,7 +197,7 @@ fn localhost_reaches_a_server_on_either_address_family() {
         // A machine without IPv6 can test only the first.
         let Some(server) = Server::on(ip, |turn| {
             turn.write(OK);
-            photofinish_testkit::wire_server::Then::Read
+            Then::Read
         }) else {
             continue;
         };

@@ -1,5 +1,5 @@
-//! The servers in `harness-config/peers`, run for real. A peer whose toolchain is missing has to be
-//! skipped, unless `PHOTOFINISH_ALL_PEERS` is set: then that fails.
+//! The servers in `harness-config/peers`, run for real. The race has to skip a peer whose toolchain
+//! is missing.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use photofinish_testkit::client::{Client, Response};
 use photofinish_testkit::race::{Race, Running, assert_mentions, eventually, is_alive};
 use photofinish_testkit::services::{Memcached, Port};
+use photofinish_testkit::skip::{Need, skip};
 use procfs::net::{TcpState, tcp, tcp6};
 use rustix::process::Signal;
 use toml::{Table, Value};
@@ -32,8 +33,9 @@ fn every_peer_races_and_answers_like_a_built_in_server() {
         let checked = race.command(&check[0]).args(&check[1..]).output();
         let present = checked.is_ok_and(|output| output.status.success());
         let hint = peer["requires"]["hint"].as_str().unwrap();
-        let all_wanted = std::env::var_os("PHOTOFINISH_ALL_PEERS").is_some();
-        assert!(present || !all_wanted, "{name} would be skipped: {hint}");
+        if !present {
+            skip(Need::Peers, &format!("{name} is missing: {hint}"));
+        }
         any_present |= present;
 
         let cells = results["cells"].as_array().unwrap().iter();

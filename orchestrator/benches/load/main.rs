@@ -1,4 +1,4 @@
-//! Our load generator against its peers and against the truth. docs/load-benchmark.md explains.
+//! Our load generator against its peers and against the truth. docs/measurements.md explains.
 //!
 //! `cargo bench -p orchestrator --bench load -- [SECTION]... [--rounds N] [--seconds N]`
 

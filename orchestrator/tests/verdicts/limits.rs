@@ -1,9 +1,10 @@
 use photofinish_load::allowed_cpus;
 use photofinish_testkit::race::{assert_mentions, scripted};
 use photofinish_testkit::services::Postgres;
+use photofinish_testkit::skip::{Need, skip};
 use serde_json::Value;
 
-use crate::{ONE_SECOND, builtin, results, was_disturbed};
+use crate::{ONE_SECOND, builtin, results, warns};
 
 /// The result of one server under the workload with these keys.
 fn cell(server: &str, workload: &str) -> Value {
@@ -16,12 +17,25 @@ fn assert_limit(cell: &Value, limit: &str, evidence: &str) {
     assert_mentions(&cell["limited_by_evidence"], &[evidence]);
 }
 
+/// Beside other busy programs nothing of ours may get to fill a CPU, and the results then warn of
+/// them. Only such a race is run again: a wrong limit on a quiet machine fails at once.
 #[track_caller]
-fn assert_cpu_limit(cell: &Value, limit: &str, evidence: &str) {
-    let excused = was_disturbed(cell) || allowed_cpus().unwrap().len() < 2;
-    if cell["limited_by"] == limit || !excused {
-        assert_limit(cell, limit, evidence);
+fn assert_cpu_limit(server: &str, workload: &str, limit: &str, evidence: &str) {
+    const TRIES: u32 = 30;
+    if allowed_cpus().unwrap().len() < 2 {
+        return skip(Need::Quiet, "it needs two CPUs");
     }
+    for _ in 0..TRIES {
+        let cell = cell(server, workload);
+        let was_disturbed = warns(&cell, "noisy-neighbour") || warns(&cell, "steal");
+        if cell["limited_by"] == limit || !was_disturbed {
+            return assert_limit(&cell, limit, evidence);
+        }
+    }
+    skip(
+        Need::Quiet,
+        &format!("other work disturbed all {TRIES} races"),
+    );
 }
 
 /// The server on one CPU, and the load and the services on the first. With only one, all share it.
@@ -35,20 +49,22 @@ fn host(server: usize) -> String {
 
 #[test]
 fn computing_is_limited_by_the_server() {
-    let cell = cell(
+    assert_cpu_limit(
         &(host(1) + &builtin("async")),
         "path = '/primes?num=5000'\nconnections = 8",
+        "server",
+        "the server used",
     );
-    assert_cpu_limit(&cell, "server", "the server used");
 }
 
 #[test]
 fn a_server_on_the_loads_cpu_is_limited_by_sharing_it() {
-    let cell = cell(
+    assert_cpu_limit(
         &(host(0) + &builtin("coroutine")),
         "path = '/get'\nconnections = 32",
+        "shared-cpu",
+        "with the load generator",
     );
-    assert_cpu_limit(&cell, "shared-cpu", "with the load generator");
 }
 
 #[test]
@@ -56,8 +72,12 @@ fn replies_that_are_costly_to_check_are_limited_by_the_load_generator() {
     // The text that is sought nearly matches at every other byte.
     let server = scripted("s", &format!("body={}b", "ab".repeat(50_000)));
     let workload = "path = '/work'\nconnections = 4\nexpect.body_contains = 'abababababababb'";
-    let cell = cell(&(host(1) + &server), workload);
-    assert_cpu_limit(&cell, "load-generator", "the load generator");
+    assert_cpu_limit(
+        &(host(1) + &server),
+        workload,
+        "load-generator",
+        "the load generator",
+    );
 }
 
 #[test]

@@ -30,8 +30,3 @@ fn warns(cell: &Value, code: &str) -> bool {
     let warnings = cell["warnings"].as_array().unwrap();
     warnings.iter().any(|warning| warning["code"] == code)
 }
-
-/// On a busy machine nothing of ours may get to fill a CPU, but then the results have to say so.
-fn was_disturbed(cell: &Value) -> bool {
-    warns(cell, "noisy-neighbour") || warns(cell, "steal")
-}

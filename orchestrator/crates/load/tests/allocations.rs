@@ -11,6 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 use photofinish_load::*;
+use photofinish_testkit::wire_server::has_uring;
 
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 
@@ -134,7 +135,8 @@ fn no_kind_of_load_allocates_in_steady_state() {
         think: (Duration::ZERO, Duration::from_micros(50)),
         spawn_rate: None,
     };
-    for engine in [Engine::Auto, Engine::Epoll] {
+    let uring = has_uring().then_some(Engine::Uring);
+    for engine in uring.into_iter().chain([Engine::Epoll]) {
         for (shape, pipeline, keep_alive, mix) in [
             (closed, 1, true, false),
             (closed, 16, true, false),

@@ -6,6 +6,7 @@ pub mod network;
 pub mod race;
 pub mod scenes;
 pub mod services;
+pub mod skip;
 pub mod wire_server;
 
 // `race` compiles this file as a program of its own. As a module it gets formatted and linted.

@@ -4,7 +4,6 @@
 //! the machine's own network. A host that is reached by ssh cannot see the race's folder.
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::AtomicU32;
@@ -15,6 +14,7 @@ use tempfile::TempDir;
 
 use crate::photofinish;
 use crate::race::{Race, Running, eventually};
+use crate::skip::{Need, skip};
 
 const HUB: &str = "hub";
 pub const GOVERNOR: &str = "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor";
@@ -40,18 +40,14 @@ fn works(program: &str, arguments: &[&str]) -> bool {
 }
 
 impl Network {
-    /// `None`, and a line that no capture hides, without the right to make namespaces.
+    /// Without the right to make namespaces, the test is skipped and this gives `None`.
     pub fn new(hosts: &[&str]) -> Option<Self> {
         static NETWORKS: AtomicU32 = AtomicU32::new(0);
         let number = NETWORKS.fetch_add(1, Relaxed);
         let prefix = format!("photofinish-{}-{number}", std::process::id());
         if !works("ip", &["netns", "add", &format!("{prefix}-{HUB}")]) {
             let why = "it needs root and iproute2, to make network namespaces";
-            let is_optional = std::env::var_os("PHOTOFINISH_ALL_HOSTS").is_none();
-            assert!(is_optional, "{why}");
-            let test = std::thread::current();
-            let test = test.name().unwrap_or_default();
-            let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {why}");
+            skip(Need::Hosts, why);
             return None;
         }
         let network = Self {

@@ -8,7 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use photofinish_load::{Class, Counts, Engine, Expect, Request, ServerAddress, Shape, Spec};
+use photofinish_load::{
+    Class, Control, Counts, Engine, Error, Expect, Request, ServerAddress, Shape, Spec, run,
+};
+
+use crate::skip::{Need, skip};
 
 pub const OK: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 pub const UNAVAILABLE: &[u8] = b"HTTP/1.1 503 Unavailable\r\nContent-Length: 0\r\n\r\n";
@@ -187,6 +191,17 @@ pub fn dead_port() -> (std::os::fd::OwnedFd, SocketAddr) {
     bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
     let addr = getsockname(&socket).unwrap().try_into().unwrap();
     (socket, addr)
+}
+
+/// Whether the kernel lets us use io_uring. If not, the test is reported as skipped.
+pub fn has_uring() -> bool {
+    let (_held, addr) = dead_port();
+    let tried = run(&spec(addr, Engine::Uring, count(1, 1)), &Control::default());
+    if let Err(error @ Error::UringUnavailable(_)) = &tried {
+        skip(Need::Uring, &error.to_string());
+        return false;
+    }
+    true
 }
 
 pub fn ms(count: u64) -> Duration {

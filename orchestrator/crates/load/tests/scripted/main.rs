@@ -3,7 +3,7 @@
 //! These tests assert counts, and times only from the side that a busy machine cannot spoil;
 //! exact times are tested in virtual time beside the driver.
 
-use photofinish_load::{Control, Engine, Error, Outcome, Shape, Spec, Stats, allowed_cpus, run};
+use photofinish_load::{Control, Engine, Outcome, Shape, Spec, Stats, allowed_cpus, run};
 
 /// Makes a test for each engine out of each function of an engine.
 macro_rules! on_both_engines {
@@ -15,7 +15,9 @@ macro_rules! on_both_engines {
 
             #[test]
             fn uring() {
-                test(crate::uring_or_fallback());
+                if photofinish_testkit::wire_server::has_uring() {
+                    test(photofinish_load::Engine::Uring);
+                }
             }
 
             #[test]
@@ -33,20 +35,6 @@ mod mixes;
 mod probe;
 mod shapes;
 mod together;
-
-/// Where io_uring is forbidden, its half of the tests runs on the automatic fallback.
-fn uring_or_fallback() -> Engine {
-    let (_held, addr) = photofinish_testkit::wire_server::dead_port();
-    let spec = photofinish_testkit::wire_server::spec(
-        addr,
-        Engine::Uring,
-        photofinish_testkit::wire_server::count(1, 1),
-    );
-    match run(&spec, &Control::default()) {
-        Err(Error::UringUnavailable(_)) => Engine::Auto,
-        _ => Engine::Uring,
-    }
-}
 
 /// Runs the load and checks what must hold of every outcome.
 fn load(spec: &Spec) -> (Outcome, Stats) {
