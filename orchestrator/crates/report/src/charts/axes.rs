@@ -139,7 +139,7 @@ impl<'a> Sweep<'a> {
         } else {
             self.axis
         };
-        let draw = |metric| {
+        let draw = |metric: Metric| {
             let (title, name) = (metric.describe().title, metric.describe().short);
             let (title, name) = (
                 format!("{title} by {axis}"),
