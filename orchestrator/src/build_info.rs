@@ -1,6 +1,17 @@
-//! What this binary was built from, for the header of a saved run.
+//! What this binary was built from: its servers, and the facts for the header of a saved run.
 
+use photofinish_contract::lines::Sources;
+use photofinish_contract::{Kind, Serve};
 use photofinish_model::record::Build;
+
+/// The crate of each built-in server: how it starts, and the source whose lines are counted.
+pub(crate) fn server(kind: Kind) -> (Serve, Sources) {
+    match kind {
+        Kind::Blocking => (photofinish_blocking::serve, photofinish_blocking::SOURCES),
+        Kind::Async => (photofinish_async::serve, photofinish_async::SOURCES),
+        Kind::Coroutine => (photofinish_coroutine::serve, photofinish_coroutine::SOURCES),
+    }
+}
 
 pub(crate) fn this_build() -> Build {
     let libraries = env!("BUILD_LIBRARIES")
@@ -14,12 +25,8 @@ pub(crate) fn this_build() -> Build {
         libraries: libraries
             .map(|(name, version)| (name.into(), version.into()))
             .collect(),
-        lines: [
-            ("blocking", photofinish_blocking::SOURCES),
-            ("async", photofinish_async::SOURCES),
-            ("coroutine", photofinish_coroutine::SOURCES),
-        ]
-        .map(|(name, sources)| (name.into(), sources.lines()))
-        .into(),
+        lines: Kind::ALL
+            .map(|kind| (kind.name().into(), server(kind).1.lines()))
+            .into(),
     }
 }

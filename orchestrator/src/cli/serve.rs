@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use photofinish_contract::{Kind, Options, Serve, launch};
+use photofinish_contract::{Kind, Options, launch};
 
 use super::exit::{BAD_CALL, CommandError};
+use crate::build_info;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,10 +27,6 @@ pub(crate) fn run(mut args: Args) -> Result<ExitCode, CommandError> {
                 message,
             })?;
     }
-    let serve: Serve = match args.kind {
-        Kind::Blocking => photofinish_blocking::serve,
-        Kind::Async => photofinish_async::serve,
-        Kind::Coroutine => photofinish_coroutine::serve,
-    };
+    let (serve, _) = build_info::server(args.kind);
     Ok(launch(args.kind, &args.options, serve))
 }

@@ -24,7 +24,8 @@ pub(crate) fn serve(kind: Kind) -> Command {
 /// Each server, and then each again under every other `io` that it has.
 pub(crate) fn every_model() -> impl Iterator<Item = (Kind, Command)> {
     let others = Kind::ALL.into_iter().flat_map(|kind| {
-        kind.ios()
+        kind.model()
+            .ios
             .iter()
             .skip(1)
             .map(move |&io| (kind, with_io(kind, io)))

@@ -37,7 +37,7 @@ pub fn serve(settings: &Settings) -> Result<()> {
         .enable_all()
         .build()?;
     let socket = http::bind(settings.address)?;
-    match settings.io {
+    match settings.builtin.io {
         Io::Native => {
             runtime.block_on(async { listen(socket, settings, App::new(settings).await).await })
         }

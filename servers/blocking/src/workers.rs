@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 use std::{io, thread};
 
-use photofinish_contract::{Growth, Limits, Settings};
+use photofinish_contract::{Growth, PoolLimits, Settings};
 
 use crate::backlog::{Backlog, Refuse};
 
@@ -42,7 +42,7 @@ pub fn start(
     size: &'static AtomicUsize,
     settings: &Settings,
 ) -> io::Result<()> {
-    if settings.limits == Limits::default() {
+    if settings.builtin.pool_limits == PoolLimits::default() {
         start_on(queue, size, settings)
     } else {
         start_on(Backlog::start(queue)?, size, settings)
@@ -54,9 +54,7 @@ fn start_on<Q: Queue>(
     size: &'static AtomicUsize,
     settings: &Settings,
 ) -> io::Result<()> {
-    let Settings {
-        threads, growth, ..
-    } = *settings;
+    let (threads, growth) = (settings.threads, settings.builtin.growth);
     let workers = &*Box::leak(Box::new(Workers {
         queue,
         size,
@@ -112,10 +110,10 @@ impl<Q: Queue> Workers<Q> {
         // By the clock, so that the time it takes to start a thread doesn't slow the growth.
         let mut due = Instant::now();
         loop {
-            due = Instant::now().max(due + growth.grow_every);
+            due = Instant::now().max(due + growth.grow_every.0);
             thread::sleep(due.saturating_duration_since(Instant::now()));
             let size = self.size.load(Relaxed);
-            if size < growth.max_threads
+            if size < growth.max_threads as usize
                 && demand.busy.load(Relaxed) >= size
                 && let Some(job) = self.queue.take_waiting()
                 && let Err(error) = self.add(Some(job))
@@ -127,7 +125,7 @@ impl<Q: Queue> Workers<Q> {
 
     fn retire(&self, growth: Growth, demand: &Demand) {
         loop {
-            thread::sleep(growth.retire_after);
+            thread::sleep(growth.retire_after.0);
             let needed = demand.most_busy.swap(demand.busy.load(Relaxed), Relaxed);
             for _ in needed.max(self.least)..self.size.load(Relaxed) {
                 self.queue.dismiss_one();

@@ -4,11 +4,13 @@
 //! cannot decide the race. Nothing here opens a socket.
 
 mod answer;
+mod builtin;
 pub mod by_hand;
 mod launch;
 pub mod lines;
 pub mod memcached;
 mod model;
+mod period;
 mod pool;
 mod primes;
 mod reply;
@@ -21,16 +23,17 @@ pub mod sql;
 pub mod steps;
 
 pub use answer::{Answer, right_answer};
+pub use builtin::{
+    Builtin, Growth, MAX_POOL, MAX_THREADS, MAX_WAITING, MAX_WORKERS, Options, PoolLimits,
+};
 pub use launch::{Serve, cannot_listen, launch, main};
 pub use memcached::QUOTE_SEED;
-pub use model::{Growth, Io, Kind};
-pub use pool::{Caller, Ledger, Limits, PoolUse};
+pub use model::{Io, Kind, Model};
+pub use period::Period;
+pub use pool::{Caller, Ledger, PoolUse};
 pub use reply::{Allow, ContentType, Reply, Status};
 pub use route::{MAX_MS, MAX_NUM, Refusal, Route};
 pub use router::{MAX_BODY, OwnRequest, Router, Work};
 pub use service::{Failure, SERVICE_TIMEOUT, Service, Unavailable};
-pub use settings::{
-    BACKLOG, DEFAULT_POOL, DEFAULT_THREADS, MAX_POOL, MAX_THREADS, MAX_WAITING, MAX_WORKERS,
-    Options, PoolSettings, Settings,
-};
+pub use settings::{BACKLOG, PoolSettings, Settings};
 pub use slot::{Role, Slot};

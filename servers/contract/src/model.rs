@@ -1,7 +1,4 @@
-//! The concurrency models: which server, how it waits, and how its pool of threads grows.
-
-use std::ops::RangeInclusive;
-use std::time::Duration;
+//! The built-in servers, and all that the rest of photofinish knows about each.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,29 +17,61 @@ pub enum Kind {
     Coroutine,
 }
 
+/// What sets one built-in server apart. Code elsewhere asks this, and never compares a [`Kind`].
+pub struct Model {
+    pub name: &'static str,
+    /// The values that its `io` takes, the default first. Empty if it has no such setting.
+    pub ios: &'static [Io],
+    /// Whether it has an executor, whose size is `workers`. If not, each request blocks one of
+    /// its `threads`.
+    pub has_executor: bool,
+    /// What an open connection costs it, for the check of the host's limits.
+    pub threads_per_connection: u64,
+    pub descriptors_per_connection: u64,
+}
+
 impl Kind {
     pub const ALL: [Kind; 3] = [Kind::Blocking, Kind::Async, Kind::Coroutine];
 
+    pub fn model(self) -> Model {
+        match self {
+            Kind::Blocking => Model {
+                name: "blocking",
+                ios: &[],
+                has_executor: false,
+                // tiny_http reads each connection on a thread, and writes to a copy of its socket.
+                threads_per_connection: 1,
+                descriptors_per_connection: 2,
+            },
+            Kind::Async => Model {
+                name: "async",
+                ios: &[Io::Native, Io::Offload, Io::Inline],
+                has_executor: true,
+                threads_per_connection: 0,
+                descriptors_per_connection: 1,
+            },
+            Kind::Coroutine => Model {
+                name: "coroutine",
+                ios: &[Io::Native, Io::Inline],
+                has_executor: true,
+                threads_per_connection: 0,
+                descriptors_per_connection: 1,
+            },
+        }
+    }
+
     pub fn name(self) -> &'static str {
-        match self {
-            Kind::Blocking => "blocking",
-            Kind::Async => "async",
-            Kind::Coroutine => "coroutine",
-        }
+        self.model().name
     }
 
-    /// The values that its `io` takes.
-    pub fn ios(self) -> &'static [Io] {
-        match self {
-            Kind::Blocking => &[],
-            Kind::Async => &[Io::Native, Io::Offload, Io::Inline],
-            Kind::Coroutine => &[Io::Native, Io::Inline],
-        }
+    /// Whether its handlers run on a pool of threads, and so whether it takes `threads`.
+    pub fn has_thread_pool(self, io: Io) -> bool {
+        !self.model().has_executor || io == Io::Offload
     }
 
-    /// Whether its handlers run on a pool of blocking threads.
-    pub fn has_pool(self, io: Io) -> bool {
-        self == Kind::Blocking || io == Io::Offload
+    /// Whether a request keeps a thread while it waits.
+    pub fn blocks(self, io: Io) -> bool {
+        self.has_thread_pool(io) || io == Io::Inline
     }
 }
 
@@ -67,32 +96,6 @@ impl Io {
             Io::Native => "native",
             Io::Offload => "offload",
             Io::Inline => "inline",
-        }
-    }
-}
-
-/// How a pool of threads grows beyond those that it starts with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Growth {
-    pub max_threads: usize,
-    pub grow_every: Duration,
-    pub retire_after: Duration,
-}
-
-impl Growth {
-    /// What `grow_every` and `retire_after` may be.
-    pub const PERIODS: RangeInclusive<Duration> =
-        Duration::from_millis(1)..=Duration::from_secs(24 * 60 * 60);
-
-    pub fn new(
-        max_threads: usize,
-        grow_every: Option<Duration>,
-        retire_after: Option<Duration>,
-    ) -> Growth {
-        Growth {
-            max_threads,
-            grow_every: grow_every.unwrap_or(Duration::from_secs(1)),
-            retire_after: retire_after.unwrap_or(Duration::from_secs(20)),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Service, Slot, Unavailable};
+use crate::{Failure, PoolLimits, Service, Slot, Unavailable};
 
 /// An outage under load must not turn into a benchmark of the log.
 const LOG_EVERY: Duration = Duration::from_secs(1);
@@ -26,18 +26,11 @@ pub struct PoolUse {
     pub waited_s: f64,
 }
 
-/// Beyond these, a request that would wait for a pool is refused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Limits {
-    pub timeout: Option<Duration>,
-    pub max_waiting: Option<usize>,
-}
-
 /// Counts a pool's callers, keeps them to its limits, and logs its failures.
 pub struct Ledger {
     service: Service,
     size: usize,
-    limits: Limits,
+    limits: PoolLimits,
     /// Those that have a connection or wait for one.
     callers: AtomicUsize,
     /// Those that will, once they have a thread.
@@ -56,7 +49,7 @@ pub struct Caller<'a> {
 }
 
 impl Ledger {
-    pub fn new(service: Service, size: usize, limits: Limits) -> Ledger {
+    pub fn new(service: Service, size: usize, limits: PoolLimits) -> Ledger {
         Ledger {
             service,
             size,
@@ -82,7 +75,7 @@ impl Ledger {
     }
 
     fn places_beside(&self, waiting: usize) -> Option<usize> {
-        Some(self.limits.max_waiting?.saturating_sub(waiting))
+        Some((self.limits.max_waiting? as usize).saturating_sub(waiting))
     }
 
     fn count<'a>(
@@ -162,7 +155,7 @@ impl Caller<'_> {
 
     /// How much longer it may wait, if there is a limit.
     pub fn patience(&self) -> Option<Duration> {
-        Some(self.ledger.limits.timeout?.saturating_sub(self.waited()))
+        Some(self.ledger.limits.timeout?.0.saturating_sub(self.waited()))
     }
 
     /// Ends the wait: with a turn, or with none if it timed out.
@@ -200,7 +193,7 @@ mod tests {
 
     #[test]
     fn those_that_wait_for_a_thread_share_the_limit_with_those_that_wait_for_a_connection() {
-        let limits = Limits {
+        let limits = PoolLimits {
             timeout: None,
             max_waiting: Some(2),
         };

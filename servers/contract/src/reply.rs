@@ -61,9 +61,9 @@ impl Status {
     pub fn of(settings: &crate::Settings) -> Status {
         Status {
             instance: settings.instance.clone(),
-            kind: settings.kind,
-            io: settings.io,
-            workers: if settings.kind.has_pool(settings.io) {
+            kind: settings.builtin.kind,
+            io: settings.builtin.io,
+            workers: if settings.builtin.has_thread_pool() {
                 settings.threads
             } else {
                 settings.workers

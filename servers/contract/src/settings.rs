@@ -1,112 +1,25 @@
-//! A server's flags and environment, and the validated settings made from them.
+//! All that a server needs to start, gathered from its flags and its environment.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::builtin::{DEFAULT_THREADS, pool_size};
 use crate::steps::{self, OwnRoute};
-use crate::{Growth, Io, Kind, Limits, Router, memcached, sql};
+use crate::{Builtin, Kind, MAX_THREADS, Options, PoolLimits, Router, memcached, sql};
 
-/// The most threads of a blocking pool.
-pub const MAX_THREADS: usize = 20_000;
-/// The most executor threads of `async` and `coroutine`.
-pub const MAX_WORKERS: usize = 1_024;
-/// The most connections to one service.
-pub const MAX_POOL: usize = 10_000;
-/// The highest limit on the requests that wait for one pool.
-pub const MAX_WAITING: usize = 1_000_000;
-pub const DEFAULT_THREADS: usize = 100;
-pub const DEFAULT_POOL: usize = 50;
-/// may's backlog is fixed at this, so the other two match it.
+const DEFAULT_POOL: usize = 50;
+/// The length of the listening socket's queue. may fixes its own at this, so the others match it.
 pub const BACKLOG: u16 = 1_024;
 
-// The environment is not read through clap, whose help would print DATABASE_URL's password.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(after_help = "\
-Environment:
-  DATABASE_URL          PostgreSQL, as postgres://user:password@host:port/database
-  DATABASE_POOL         Stands in for --pool
-  MEMCACHED_ADDR        memcached, as host:port
-  MEMCACHED_POOL        Stands in for --memcached-pool
-  PHOTOFINISH_INSTANCE  The instance id that /status reports
-  PHOTOFINISH_ROUTES    A JSON file of routes to serve besides the fixed endpoints
-
-There is no default address: an endpoint whose service is not given answers 503.")]
-pub struct Options {
-    /// The address to listen on [default: 127.0.0.1]
-    #[arg(long, value_name = "IP")]
-    pub address: Option<IpAddr>,
-    /// The port to listen on
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    pub port: u16,
-    /// How the async or coroutine server waits for I/O [default: native]
-    #[arg(long)]
-    pub io: Option<Io>,
-    /// Threads of the pool of the blocking server, or of `--io offload` [default: 100]
-    #[arg(long, value_name = "N", value_parser = count::<MAX_THREADS>)]
-    pub threads: Option<usize>,
-    /// Let that pool grow to this many threads
-    #[arg(long, value_name = "N", value_parser = count::<MAX_THREADS>)]
-    pub max_threads: Option<usize>,
-    /// Add a thread this often while requests wait [default: 1s]
-    #[arg(long, value_name = "TIME", value_parser = period, requires = "max_threads")]
-    pub grow_every: Option<Duration>,
-    /// Retire the added threads that were not needed for this long [default: 20s]
-    #[arg(long, value_name = "TIME", value_parser = period, requires = "max_threads")]
-    pub retire_after: Option<Duration>,
-    /// Executor threads of the async and coroutine servers [default: the allowed CPUs]
-    #[arg(long, value_name = "N", value_parser = count::<MAX_WORKERS>)]
-    pub workers: Option<usize>,
-    /// Connections to PostgreSQL [default: 50]
-    #[arg(long, value_name = "N", value_parser = count::<MAX_POOL>)]
-    pub pool: Option<usize>,
-    /// Connections to memcached [default: 50]
-    #[arg(long, value_name = "N", value_parser = count::<MAX_POOL>)]
-    pub memcached_pool: Option<usize>,
-    /// Answer 503 to a request that has waited this long for a connection [default: no limit]
-    #[arg(long, value_name = "TIME", value_parser = period)]
-    pub pool_timeout: Option<Duration>,
-    /// Answer 503 to a request that finds this many waiting for the same pool [default: no limit]
-    #[arg(long, value_name = "N", value_parser = waiters)]
-    pub max_waiting: Option<usize>,
-    /// They win over those of `PHOTOFINISH_ROUTES`.
-    #[arg(skip)]
-    pub routes: Vec<OwnRoute>,
-}
-
-fn waiters(text: &str) -> Result<usize, String> {
-    let number = text.parse().ok();
-    number
-        .filter(|&number| number <= MAX_WAITING)
-        .ok_or_else(|| format!("it must be a whole number from 0 to {MAX_WAITING}"))
-}
-
-fn count<const MAX: usize>(text: &str) -> Result<usize, String> {
-    let number = text.parse().ok();
-    number
-        .filter(|number| (1..=MAX).contains(number))
-        .ok_or_else(|| format!("it must be a whole number from 1 to {MAX}"))
-}
-
-fn period(text: &str) -> Result<Duration, String> {
-    let period = humantime::parse_duration(text).ok();
-    period
-        .filter(|period| Growth::PERIODS.contains(period))
-        .ok_or_else(|| "it must be a duration from 1ms to 24h, with its unit".into())
-}
-
-/// All that a server needs to start.
 pub struct Settings {
-    pub kind: Kind,
+    pub builtin: Builtin,
     pub address: SocketAddr,
     pub instance: String,
-    pub io: Io,
     /// The executor's threads, where there is one.
     pub workers: usize,
     /// The threads that a blocking pool starts with, where there is one.
     pub threads: usize,
-    pub growth: Option<Growth>,
     pub router: &'static Router,
-    pub limits: Limits,
     pub postgres: Option<PoolSettings<sql::Target>>,
     /// The target is `host:port`.
     pub memcached: Option<PoolSettings<String>>,
@@ -117,7 +30,7 @@ pub struct Settings {
 pub struct PoolSettings<Target> {
     pub target: Target,
     pub size: usize,
-    pub limits: Limits,
+    pub limits: PoolLimits,
 }
 
 impl Settings {
@@ -131,16 +44,12 @@ impl Settings {
         let size = |flag: Option<usize>, name: &str| match (flag, env(name)) {
             (Some(size), _) => Ok(size),
             (None, Some(text)) => {
-                count::<MAX_POOL>(&text).map_err(|rule| format!("{name} is {text:?}, but {rule}"))
+                pool_size(&text).map_err(|rule| format!("{name} is {text:?}, but {rule}"))
             }
             (None, None) => Ok(DEFAULT_POOL),
         };
         let postgres_size = size(options.pool, "DATABASE_POOL")?;
         let memcached_size = size(options.memcached_pool, "MEMCACHED_POOL")?;
-        let limits = Limits {
-            timeout: options.pool_timeout,
-            max_waiting: options.max_waiting,
-        };
         let routes = match env("PHOTOFINISH_ROUTES") {
             Some(path) if options.routes.is_empty() => read_routes(&path)?,
             _ => steps::check(&options.routes).map(|()| options.routes.clone())?,
@@ -149,8 +58,8 @@ impl Settings {
         let address = options.address.unwrap_or(Ipv4Addr::LOCALHOST.into());
         let postgres = env("DATABASE_URL").map(|url| sql::config(&url));
         let memcached = env("MEMCACHED_ADDR").map(memcached::address);
-        let io = options.io.unwrap_or_default();
-        check_flags(kind, io, options)?;
+        let builtin = options.builtin(kind)?;
+        let limits = builtin.pool_limits;
         let max_threads = options.max_threads.unwrap_or(MAX_THREADS);
         let threads = options.threads.unwrap_or(DEFAULT_THREADS.min(max_threads));
         if threads > max_threads {
@@ -159,17 +68,12 @@ impl Settings {
             ));
         }
         Ok(Settings {
-            kind,
-            io,
+            builtin,
             address: (address, options.port).into(),
             router,
-            limits,
             instance: env("PHOTOFINISH_INSTANCE").unwrap_or_else(unique_instance),
-            workers: options.workers.unwrap_or_else(allowed_cpus),
-            threads,
-            growth: options
-                .max_threads
-                .map(|max| Growth::new(max, options.grow_every, options.retire_after)),
+            workers: options.workers.map_or_else(allowed_cpus, |it| it as usize),
+            threads: threads as usize,
             postgres: postgres.transpose()?.map(|config| PoolSettings {
                 target: sql::Target {
                     config,
@@ -194,29 +98,6 @@ fn read_routes(path: &str) -> Result<Vec<OwnRoute>, String> {
         steps::check(&routes).map(|()| routes)
     };
     read().map_err(|cause| format!("PHOTOFINISH_ROUTES: {path}: {cause}"))
-}
-
-fn check_flags(kind: Kind, io: Io, options: &Options) -> Result<(), String> {
-    let name = kind.name();
-    let misplaced = |given: &str, meant: &str| {
-        Err(format!(
-            "{given} does not apply to the {name} server; its threads are set by {meant}"
-        ))
-    };
-    if options.io.is_some() && !kind.ios().contains(&io) {
-        return Err(format!("the {name} server has no --io {}", io.name()));
-    }
-    let meant = match kind {
-        Kind::Async => "--workers, unless it has --io offload",
-        _ => "--workers",
-    };
-    match kind {
-        Kind::Blocking if options.workers.is_some() => misplaced("--workers", "--threads"),
-        _ if kind.has_pool(io) => Ok(()),
-        _ if options.threads.is_some() => misplaced("--threads", meant),
-        _ if options.max_threads.is_some() => misplaced("--max-threads", meant),
-        _ => Ok(()),
-    }
 }
 
 fn allowed_cpus() -> usize {

@@ -105,10 +105,10 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::{Limits, Service};
+    use crate::{PoolLimits, Service};
 
     fn ledger() -> Ledger {
-        Ledger::new(Service::Postgres, 2, Limits::default())
+        Ledger::new(Service::Postgres, 2, PoolLimits::default())
     }
 
     /// Calls on connection 1, which fails as given; any newly opened one is number 2 and works.

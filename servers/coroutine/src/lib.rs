@@ -40,7 +40,7 @@ pub fn serve(settings: &Settings) -> io::Result<()> {
         .set_worker_pin(false);
     let socket = http::bind(settings.address)?;
     // It lives as long as the process, which spares each connection a reference count.
-    let app: http::Handlers = if settings.io == Io::Inline {
+    let app: http::Handlers = if settings.builtin.io == Io::Inline {
         // The classic mistake: while a handler waits, its worker serves nobody else.
         let app = <photofinish_blocking::App>::new(settings)?;
         Box::leak(Box::new(move |work| app.serve(work)))

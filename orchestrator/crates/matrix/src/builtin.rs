@@ -1,31 +1,30 @@
 //! The keys of a built-in server.
 
-use std::time::Duration;
-
-use photofinish_contract::{Io, Kind, MAX_THREADS, MAX_WORKERS};
-use photofinish_load::MAX_CONNECTIONS;
-use photofinish_model::plan::{Growth, Patience, Program, Server};
+use photofinish_contract::{
+    Builtin, Growth, Io, Kind, MAX_THREADS, MAX_WAITING, MAX_WORKERS, Period, PoolLimits,
+};
+use photofinish_model::plan::{Program, Server};
 
 use super::axes::{Setting, braced};
 use super::mistake::Result;
 use super::servers::AXES;
 use super::tree::Node;
 
-const POOL_KEYS: &[&str] = &["threads", "max_threads", "grow_every", "retire_after"];
+const THREAD_KEYS: &[&str] = &["threads", "max_threads", "grow_every", "retire_after"];
 
-const PATIENCE_KEYS: &[&str] = &["pool_timeout", "max_waiting"];
+const POOL_LIMIT_KEYS: &[&str] = &["pool_timeout", "max_waiting"];
 
 fn kind(node: &Node) -> Result<Kind> {
     node.choice(&Kind::ALL.map(|kind| (kind.name(), kind)))
 }
 
 fn io(setting: &Setting, kind: Kind) -> Result<Io> {
-    if kind == Kind::Blocking {
-        setting
-            .table
-            .forbid(&["io"], "does not apply to `blocking`")?;
+    let model = kind.model();
+    if model.ios.is_empty() {
+        let why = format!("does not apply to `{}`", model.name);
+        setting.table.forbid(&["io"], &why)?;
     }
-    let choices: Vec<_> = kind.ios().iter().map(|&io| (io.name(), io)).collect();
+    let choices: Vec<_> = model.ios.iter().map(|&io| (io.name(), io)).collect();
     let io = setting.table.get("io", |node| node.choice(&choices))?;
     Ok(io.unwrap_or_default())
 }
@@ -36,12 +35,12 @@ pub(crate) fn check_pool_keys(settings: &[Setting]) -> Result<()> {
         return Ok(());
     };
     for setting in settings {
-        if !setting.untied(&["io"]).is_empty() || kind.has_pool(io(setting, kind)?) {
+        if !setting.untied(&["io"]).is_empty() || kind.has_thread_pool(io(setting, kind)?) {
             return Ok(());
         }
     }
     let why = "applies only to `blocking` and to `io = \"offload\"`; this server takes `workers`";
-    settings[0].table.forbid(POOL_KEYS, why)
+    settings[0].table.forbid(THREAD_KEYS, why)
 }
 
 /// Takes what has no effect out of a server's name, so that settings which differ only there are one.
@@ -50,19 +49,16 @@ pub(crate) fn forget_idle_keys(
     setting: &Setting,
     has_services: bool,
 ) -> Result<()> {
-    let Program::Builtin {
-        kind, io, patience, ..
-    } = &mut server.program
-    else {
+    let Program::Builtin(builtin) = &mut server.program else {
         return Ok(());
     };
     let mut idle = Vec::new();
-    if !kind.has_pool(*io) {
-        idle.extend(POOL_KEYS);
+    if !builtin.has_thread_pool() {
+        idle.extend(THREAD_KEYS);
     }
     if !has_services {
-        idle.extend(PATIENCE_KEYS);
-        *patience = Patience::default();
+        idle.extend(POOL_LIMIT_KEYS);
+        builtin.pool_limits = PoolLimits::default();
     }
     let given = AXES
         .iter()
@@ -87,14 +83,14 @@ pub(crate) fn read(setting: &Setting, node: &Node) -> Result<Program> {
         ],
         "does not apply to a built-in server",
     )?;
-    if kind == Kind::Blocking {
-        let why = "does not apply to `blocking`, which takes `threads`";
-        table.forbid(&["workers"], why)?;
+    if !kind.model().has_executor {
+        let why = format!("does not apply to `{}`, which takes `threads`", kind.name());
+        table.forbid(&["workers"], &why)?;
     }
     let io = io(setting, kind)?;
-    let count = |key, least, most: usize| table.get(key, |node| node.integer(least..=most as u32));
+    let count = |key, least, most: u32| table.get(key, |node| node.integer(least..=most));
     let (mut threads, mut growth) = (None, None);
-    if kind.has_pool(io) {
+    if kind.has_thread_pool(io) {
         threads = count("threads", 1, MAX_THREADS)?;
         growth = self::growth(
             setting,
@@ -107,17 +103,17 @@ pub(crate) fn read(setting: &Setting, node: &Node) -> Result<Program> {
             )?;
         }
     }
-    Ok(Program::Builtin {
+    Ok(Program::Builtin(Builtin {
         kind,
         io,
         threads,
         growth,
-        patience: Patience {
-            pool_timeout: table.get("pool_timeout", period)?,
-            max_waiting: count("max_waiting", 0, MAX_CONNECTIONS as usize)?,
+        pool_limits: PoolLimits {
+            timeout: table.get("pool_timeout", period)?,
+            max_waiting: count("max_waiting", 0, MAX_WAITING)?,
         },
         workers: count("workers", 1, MAX_WORKERS)?,
-    })
+    }))
 }
 
 fn growth(setting: &Setting, max_threads: Option<u32>) -> Result<Option<Growth>> {
@@ -129,21 +125,13 @@ fn growth(setting: &Setting, max_threads: Option<u32>) -> Result<Option<Growth>>
         )?;
         return Ok(None);
     };
-    let growth = photofinish_contract::Growth::new(
-        max_threads as usize,
+    Ok(Some(Growth::new(
+        max_threads,
         table.get("grow_every", period)?,
         table.get("retire_after", period)?,
-    );
-    Ok(Some(Growth {
-        max_threads,
-        grow_every: growth.grow_every,
-        retire_after: growth.retire_after,
-    }))
+    )))
 }
 
-fn period(node: &Node) -> Result<Duration> {
-    let period = Some(node.duration()?);
-    period
-        .filter(|period| photofinish_contract::Growth::PERIODS.contains(period))
-        .ok_or_else(|| node.site.mistake("the least is 1ms"))
+fn period(node: &Node) -> Result<Period> {
+    Period::new(node.duration()?).ok_or_else(|| node.site.mistake("the least is 1ms"))
 }

@@ -216,12 +216,11 @@ impl Table {
             .map(|service| (service, self.pools[&service]))
             .collect();
         let mut server = entrant.under(&self.values, !pools.is_empty())?;
-        if let Program::Builtin {
-            kind, io, threads, ..
-        } = &mut server.program
-            && kind.has_pool(*io)
+        if let Program::Builtin(builtin) = &mut server.program
+            && builtin.has_thread_pool()
         {
-            threads.get_or_insert(workload.load().connections().min(MAX_THREADS as u32));
+            let connections = workload.load().connections();
+            builtin.threads.get_or_insert(connections.min(MAX_THREADS));
         }
         Ok(Cell {
             id: format!("{}/{}", workload.label(), server.label()),

@@ -3,6 +3,7 @@ mod service;
 
 use std::time::Duration;
 
+use photofinish_contract::Builtin;
 use photofinish_model::plan::{Load, Program, Rounds, Source};
 
 use super::*;
@@ -65,17 +66,17 @@ fn axes_multiply_in_the_order_of_the_file() {
     );
     assert!(matches!(
         plan.cells[1].server.program,
-        Program::Builtin {
+        Program::Builtin(Builtin {
             threads: Some(17),
             ..
-        }
+        })
     ));
     assert!(matches!(
         plan.cells[2].server.program,
-        Program::Builtin {
+        Program::Builtin(Builtin {
             threads: Some(7),
             ..
-        }
+        })
     ));
     assert!(plan.services.is_empty());
 }
@@ -336,10 +337,10 @@ fn a_server_can_tie_a_count_to_a_parameter_and_keep_to_some_workloads() {
     assert_eq!(ids(&plan), ["x/a[n=3]", "y[connections=2]/b"]);
     assert!(matches!(
         plan.cells[0].server.program,
-        Program::Builtin {
+        Program::Builtin(Builtin {
             workers: Some(3),
             ..
-        }
+        })
     ));
 }
 

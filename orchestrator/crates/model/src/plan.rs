@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use photofinish_contract::steps::OwnRoute;
-use photofinish_contract::{Io, Kind, Service};
+use photofinish_contract::{Builtin, Growth, Kind, Service};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -124,19 +124,7 @@ pub struct Server {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Program {
-    Builtin {
-        kind: Kind,
-        #[serde(default)]
-        io: Io,
-        /// Set where the handlers run on a pool of threads, and only there.
-        threads: Option<u32>,
-        #[serde(default)]
-        growth: Option<Growth>,
-        /// Unset means one for each of the server's CPUs.
-        workers: Option<u32>,
-        #[serde(default)]
-        patience: Patience,
-    },
+    Builtin(Builtin),
     Command {
         command: Vec<String>,
         build: Option<Vec<String>>,
@@ -152,26 +140,6 @@ pub enum Program {
     },
     /// A server that is already running.
     Url(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Growth {
-    pub max_threads: u32,
-    #[serde(with = "seconds", rename = "grow_every_s")]
-    #[schemars(with = "f64")]
-    pub grow_every: Duration,
-    #[serde(with = "seconds", rename = "retire_after_s")]
-    #[schemars(with = "f64")]
-    pub retire_after: Duration,
-}
-
-/// When a built-in server answers 503 instead of waiting for a pool.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Patience {
-    #[serde(default, with = "seconds::option", rename = "pool_timeout_s")]
-    #[schemars(with = "Option<f64>")]
-    pub pool_timeout: Option<Duration>,
-    pub max_waiting: Option<u32>,
 }
 
 /// A toolchain without which a server is skipped.
@@ -275,19 +243,19 @@ impl Server {
 
     pub fn builtin(&self) -> Option<Kind> {
         match self.program {
-            Program::Builtin { kind, .. } => Some(kind),
+            Program::Builtin(builtin) => Some(builtin.kind),
             Program::Command { .. } | Program::Url(_) => None,
         }
     }
 
     /// Whether a built-in server's request keeps a thread while it waits.
     pub fn blocks(&self) -> bool {
-        matches!(self.program, Program::Builtin { kind, io, .. } if kind == Kind::Blocking || io != Io::Native)
+        matches!(self.program, Program::Builtin(it) if it.kind.blocks(it.io))
     }
 
     pub fn growth(&self) -> Option<Growth> {
         match self.program {
-            Program::Builtin { growth, .. } => growth,
+            Program::Builtin(builtin) => builtin.growth,
             Program::Command { .. } | Program::Url(_) => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use photofinish_contract::Io;
+use photofinish_contract::{Builtin, Io};
 use photofinish_model::plan::{Cell, Load, Plan, Program, Rounds};
 use photofinish_model::record::Trial;
 
@@ -87,20 +87,21 @@ fn planned_s(cell: &Cell) -> f64 {
     };
     // The last requests queue for the fewest slots that the server has.
     let threads = match cell.server.program {
-        Program::Builtin {
+        Program::Builtin(Builtin {
             threads,
             growth: Some(growth),
             ..
-        } => {
-            let added = (cell.warmup().as_secs_f64() + window_s) / growth.grow_every.as_secs_f64();
+        }) => {
+            let added =
+                (cell.warmup().as_secs_f64() + window_s) / growth.grow_every.0.as_secs_f64();
             threads.map(|threads| growth.max_threads.min(threads.saturating_add(added as u32)))
         }
-        Program::Builtin {
+        Program::Builtin(Builtin {
             io: Io::Inline,
             workers,
             ..
-        } => workers.or(Some(1)),
-        Program::Builtin { threads, .. } => threads,
+        }) => workers.or(Some(1)),
+        Program::Builtin(builtin) => builtin.threads,
         Program::Command { .. } | Program::Url(_) => None,
     };
     let slots = cell.pools.values().copied().chain(threads).min();

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use photofinish_contract::{Kind, Service};
+use photofinish_contract::{Builtin, Kind, Service};
 use photofinish_judge::{LimitedBy, analyse};
 use photofinish_model::plan::{Cell, Load, Program, Rounds};
 use photofinish_model::record::{Audit, LOCAL, Measurement, PoolSamples};
@@ -144,14 +144,10 @@ fn a_full_pool_is_seen_or_inferred() {
 #[test]
 fn blocked_workers_are_a_pool() {
     let mut cell = asking("/wait?ms=200");
-    cell.server.program = Program::Builtin {
-        patience: Default::default(),
-        io: Default::default(),
-        growth: None,
-        kind: Kind::Blocking,
+    cell.server.program = Program::Builtin(Builtin {
         threads: Some(8),
-        workers: None,
-    };
+        ..Builtin::new(Kind::Blocking)
+    });
     assert_limit(
         cell,
         idle(40.0).with(|m| m.workers = Some(8)),

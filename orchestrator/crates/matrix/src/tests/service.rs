@@ -17,7 +17,7 @@ fn whole(text: &str) -> Plan {
 
 fn threads(cell: &photofinish_model::plan::Cell) -> Option<u32> {
     match cell.server.program {
-        Program::Builtin { threads, .. } => threads,
+        Program::Builtin(builtin) => builtin.threads,
         _ => None,
     }
 }

@@ -49,7 +49,7 @@ pub(crate) fn ownership(
             .iter()
             .flat_map(|word| word.split([' ', '/']))
             .any(is_launcher),
-        Program::Builtin { .. } | Program::Url(_) => false,
+        Program::Builtin(_) | Program::Url(_) => false,
     };
     match processes::owner_of(foreign) {
         Some(owner) if shared || !(launched || is_launcher(&owner.comm)) => {

@@ -1,6 +1,5 @@
 //! Whether the host has room for a server: its CPUs, its threads and its connections.
 
-use photofinish_contract::Kind;
 use photofinish_model::plan::{Cell, Load, Program};
 use photofinish_model::units::show_cpus;
 use rustix::process::{Resource, getrlimit};
@@ -32,7 +31,7 @@ pub(crate) fn cpus(cell: &Cell, own: &[usize], all: usize) -> Result<(), Setback
 
 /// A server that ran into one of these would be blamed for the machine's settings.
 pub(crate) fn limits(cell: &Cell) -> Result<(), Setback> {
-    let Program::Builtin { kind, threads, .. } = cell.server.program else {
+    let Program::Builtin(builtin) = cell.server.program else {
         return Ok(());
     };
     // An open loop opens only the connections that it needs, which in a stall is all of them.
@@ -46,14 +45,11 @@ pub(crate) fn limits(cell: &Cell) -> Result<(), Setback> {
             || !cell.workload.events.is_empty()
     });
     let connections: u64 = held.map(|load| u64::from(load.connections())).sum();
-    // tiny_http has a thread and a second descriptor for each connection.
-    let extra = if kind == Kind::Blocking {
-        connections
-    } else {
-        0
-    };
-    let descriptors = connections + extra + SPARE_DESCRIPTORS;
-    let mappings = MAPPINGS_A_THREAD * (extra + u64::from(threads.unwrap_or(0))) + SPARE_MAPPINGS;
+    let model = builtin.kind.model();
+    let descriptors = connections * model.descriptors_per_connection + SPARE_DESCRIPTORS;
+    let pool = u64::from(builtin.threads.unwrap_or(0));
+    let threads = connections * model.threads_per_connection + pool;
+    let mappings = MAPPINGS_A_THREAD * threads + SPARE_MAPPINGS;
 
     let mut remedies = Vec::new();
     if let Some(limit) = getrlimit(Resource::Nofile)

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use photofinish_contract::{Kind, Status};
-use photofinish_model::plan::{Cell, Patience, Program, Server};
+use photofinish_contract::Status;
+use photofinish_model::plan::{Cell, Program, Server};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
@@ -72,36 +72,12 @@ pub(crate) fn fixed_port(server: &Server) -> Option<u16> {
 
 /// The command of a built-in server on `cpus` CPUs, less its address.
 fn serve(cell: &Cell, cpus: usize, folder: &Path) -> Result<Command> {
-    let Program::Builtin {
-        kind,
-        io,
-        threads,
-        growth,
-        workers,
-        patience: Patience {
-            pool_timeout,
-            max_waiting,
-        },
-    } = cell.server.program
-    else {
+    let Program::Builtin(builtin) = cell.server.program else {
         bail!("a server that was given by `url` is not ours to start");
     };
     let mut command = processes::photofinish();
-    command.args(["serve", kind.name()]);
-    command.args(threads.map(|threads| format!("--threads={threads}")));
-    if let Some(growth) = growth {
-        command.args([
-            format!("--max-threads={}", growth.max_threads),
-            format!("--grow-every={}us", growth.grow_every.as_micros()),
-            format!("--retire-after={}us", growth.retire_after.as_micros()),
-        ]);
-    }
-    if kind != Kind::Blocking {
-        let workers = workers.unwrap_or(cpus as u32);
-        command.args(["--io", io.name(), &format!("--workers={workers}")]);
-    }
-    command.args(pool_timeout.map(|time| format!("--pool-timeout={}us", time.as_micros())));
-    command.args(max_waiting.map(|most| format!("--max-waiting={most}")));
+    command.args(["serve", builtin.kind.name()]);
+    command.args(builtin.flags(cpus as u32));
     for name in OWN_VARIABLES {
         command.env_remove(name);
     }
