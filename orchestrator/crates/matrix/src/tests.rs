@@ -1,4 +1,5 @@
 mod hosts;
+mod schema;
 mod service;
 
 use std::time::Duration;
