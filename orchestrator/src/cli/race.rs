@@ -12,7 +12,7 @@ use photofinish_model::plan::Role;
 use photofinish_model::record::{FORMAT, Header, HostState, Run};
 use photofinish_model::secrets;
 use photofinish_model::store::Store;
-use photofinish_runner::{Conductor, Crew, News, Newsfeed, Unready};
+use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::download::DownloadBar;
@@ -38,22 +38,22 @@ pub(crate) fn race(
     let mut saved = None;
     let racing = async {
         let interruption = interruption()?;
-        let (mut crew, mut news) = Crew::new(&matrix.plan)?;
+        let (mut runners, mut news) = Runners::new(&matrix.plan)?;
         let ending = tokio::select! {
             biased;
             failure = interruption => Err(failure),
             ending = async {
-                attend(&mut news, crew.reach()).await?.or_exit(FAILED)?;
-                let preparing = Conductor::prepare(&crew, &matrix.plan, engine);
-                let conductor = attend(&mut news, preparing).await?.map_err(|why| match why {
-                    Unready::Refused(why) => CommandError::new(BAD_CALL, why),
-                    Unready::Unreachable(why) => CommandError::new(FAILED, why),
+                showing_news(&mut news, runners.reach()).await?.or_exit(FAILED)?;
+                let preparing = Conductor::prepare(&runners, &matrix.plan, engine);
+                let conductor = showing_news(&mut news, preparing).await?.map_err(|why| match why {
+                    PrepareError::Refused(why) => CommandError::new(BAD_CALL, why),
+                    PrepareError::Unreachable(why) => CommandError::new(FAILED, why),
                 })?;
                 let saved = saved.insert(open(&matrix, destination, conductor.hosts.clone())?);
                 run_trials(&conductor, &mut news, saved).await.or_exit(FAILED)
             } => ending,
         };
-        crew.finish(news).await.iter().for_each(|note| say(note));
+        runners.finish(news).await.iter().for_each(|note| say(note));
         Ok(ending)
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -84,7 +84,10 @@ pub(crate) fn interruption() -> Result<impl Future<Output = CommandError>> {
 }
 
 /// Shows the news until `work` is done or a host is lost.
-async fn attend<T>(news: &mut Newsfeed, work: impl Future<Output = T>) -> Result<T, CommandError> {
+async fn showing_news<T>(
+    news: &mut Newsfeed,
+    work: impl Future<Output = T>,
+) -> Result<T, CommandError> {
     let (mut work, mut download) = (std::pin::pin!(work), DownloadBar::default());
     let mut show = |news| {
         match news {

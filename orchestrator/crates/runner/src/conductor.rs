@@ -2,15 +2,15 @@
 //!
 //! Without `[hosts]` there is one runner, a child process with every role, and the code is the same.
 
+mod client;
 mod clock;
-mod crew;
-mod link;
 mod measure;
 mod merge;
 mod network;
 mod prepare;
 mod reach;
-mod rehearsal;
+mod reply_check;
+mod runners;
 mod trial;
 
 use std::collections::{BTreeMap, HashMap};
@@ -18,20 +18,20 @@ use std::collections::{BTreeMap, HashMap};
 use photofinish_model::plan::Plan;
 use photofinish_model::record::HostState;
 
-pub use self::crew::{Crew, News, Newsfeed};
-pub use self::prepare::Unready;
+pub use self::prepare::PrepareError;
 pub use self::reach::own_sha256;
-use super::trial::Setback;
+pub use self::runners::{News, Newsfeed, Runners};
+use super::trial::TrialError;
 
 /// A crew that has been made ready for the trials of one plan.
 pub struct Conductor<'a> {
-    crew: &'a Crew,
+    runners: &'a Runners,
     plan: &'a Plan,
     pub hosts: BTreeMap<String, HostState>,
     /// For each host: whether another one runs on its CPUs.
     crowded: Vec<bool>,
     /// Of the cells that need not be tried, by index.
-    setbacks: HashMap<usize, Setback>,
+    errors: HashMap<usize, TrialError>,
     /// What the rehearsal found, by the index of the cell.
     differences: HashMap<usize, String>,
 }

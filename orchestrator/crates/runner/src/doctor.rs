@@ -55,7 +55,7 @@ pub async fn settings() -> Result<Vec<Check>> {
     ];
     for service in [Service::Postgres, Service::Memcached] {
         let name = services::title(service);
-        checks.push(match services::whereabouts(service).await {
+        checks.push(match services::describe_source(service).await {
             Ok(place) => Check::new(name, place),
             Err(remedy) => Check::new(name, "not installed, and no working Docker").remedy(remedy),
         });

@@ -1,12 +1,12 @@
 //! The machine itself: its CPUs, its settings and its description.
 
-pub(crate) mod beacon;
 mod cpus;
 pub(crate) mod governor;
 mod journal;
 mod machine;
 pub(crate) mod network;
 mod pin;
+pub(crate) mod reachability;
 pub(crate) mod turbo;
 
 use std::path::PathBuf;

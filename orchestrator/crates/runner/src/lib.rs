@@ -5,14 +5,14 @@
 //! of its standard input, silence, a signal, an error and a panic all clean up by the same path.
 
 mod conductor;
-mod desks;
+mod context;
 pub mod doctor;
+mod handlers;
 mod host;
 mod processes;
 mod protocol;
 mod scratch;
 mod services;
-mod site;
 mod trial;
 mod wire;
 
@@ -23,9 +23,9 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
-pub use self::conductor::{Conductor, Crew, News, Newsfeed, Unready, own_sha256};
+pub use self::conductor::{Conductor, News, Newsfeed, PrepareError, Runners, own_sha256};
 pub use self::host::move_to;
-use self::protocol::{Event, Message, OUTBOX, Order, Time, answer};
+use self::protocol::{Event, Message, OUTBOX, Request, Time, answer};
 pub use self::services::{COMPOSE_FILE, Helper};
 use self::wire::{Inbox, Outbox, SILENCE};
 
@@ -53,14 +53,14 @@ pub fn main(remote: bool) -> Result<()> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
         let mut hangup = signal(SignalKind::hangup())?;
-        let (orders, closed) = read_orders(Inbox::new(input, remote.then_some(SILENCE)));
+        let (requests, closed) = read_requests(Inbox::new(input, remote.then_some(SILENCE)));
         tokio::select! {
             biased;
             closed = closed => closed?,
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),
             _ = hangup.recv() => Ok(()),
-            result = desks::obey(orders) => result,
+            result = handlers::handle(requests) => result,
         }
     });
     runtime.shutdown_background();
@@ -69,23 +69,23 @@ pub fn main(remote: bool) -> Result<()> {
     result
 }
 
-/// The orders, and word of their end that arrives even in the middle of one.
-fn read_orders(mut inbox: Inbox) -> (desks::Orders<Order>, oneshot::Receiver<Result<()>>) {
-    let (sender, orders) = mpsc::unbounded_channel();
+/// The requests, and word of their end that arrives even in the middle of one.
+fn read_requests(mut inbox: Inbox) -> (handlers::Requests<Request>, oneshot::Receiver<Result<()>>) {
+    let (sender, requests) = mpsc::unbounded_channel();
     let (close, closed) = oneshot::channel();
     std::thread::spawn(move || {
         let ending = loop {
             match inbox.receive() {
                 // Here, so that no other work lengthens the round trip.
-                Ok(Some(Message::Order(number, Order::Time))) => {
+                Ok(Some(Message::Request(number, Request::Time))) => {
                     Event::Answer(number, answer(Time::now())).send();
                 }
-                Ok(Some(Message::Order(number, order))) => _ = sender.send((number, order)),
+                Ok(Some(Message::Request(number, request))) => _ = sender.send((number, request)),
                 Ok(Some(Message::Finish) | None) => break Ok(()),
                 Err(error) => break Err(error.context("the orchestrator was lost")),
             }
         };
         let _ = close.send(ending);
     });
-    (orders, closed)
+    (requests, closed)
 }

@@ -1,9 +1,9 @@
 //! Starting processes, finding all that they start in turn, and stopping the lot.
 
-mod family;
 mod listeners;
 mod log;
 mod sys;
+mod tree;
 
 use std::net::{IpAddr, TcpListener};
 use std::process::{ExitStatus, Stdio};
@@ -12,10 +12,10 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
-pub(crate) use self::family::{Family, everyone};
 pub(crate) use self::listeners::{listening, listening_addresses, owner_of, sockets_of};
 pub(crate) use self::log::Log;
 pub(crate) use self::sys::{addresses, cpu_time, own_switches};
+pub(crate) use self::tree::{ProcessTree, everyone};
 
 /// Makes this process the parent of any descendant whose own parent dies, so none gets away.
 pub(crate) fn adopt_orphans() -> Result<()> {
@@ -47,7 +47,7 @@ pub(crate) enum Role {
     /// Trusted to stop its own children when it gets this signal.
     Service(Signal),
     /// Users' code, stopped together with everything in this family.
-    Guest(Family),
+    Guest(ProcessTree),
 }
 
 impl Process {
@@ -92,13 +92,13 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         match &self.role {
-            Role::Guest(family) => family.stop(Some(&mut self.child)),
+            Role::Guest(tree) => tree.stop(Some(&mut self.child)),
             Role::Service(signal) => {
                 for signal in [*signal, Signal::KILL] {
                     if let (Ok(None), Some(pid)) = (self.child.try_wait(), Pid::from_raw(self.pid))
                     {
                         let _ = kill_process(pid, signal);
-                        family::wait_until(family::PATIENCE, || {
+                        tree::wait_until(tree::KILL_LIMIT, || {
                             !matches!(self.child.try_wait(), Ok(None))
                         });
                     }

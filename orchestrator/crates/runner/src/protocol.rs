@@ -1,7 +1,7 @@
 //! The messages between the orchestrator and a runner.
 //!
 //! A runner has four desks: the host, the services, the server and the load. They work side by
-//! side, each on one order, which a new order to that desk cancels. The comment on an order says
+//! side, each on one order, which a new order to that desk cancels. The comment on a request says
 //! what it is answered with, unless that is `()`. A `cell` is an index into the plan's cells.
 
 use std::collections::BTreeMap;
@@ -15,27 +15,27 @@ use photofinish_model::plan::{Host, Plan};
 use photofinish_model::record::{Cpus, LinkUse, Listener, PoolSamples, Resources};
 use serde::{Deserialize, Serialize};
 
-use super::trial::Setback;
+use super::trial::TrialError;
 use super::wire::Outbox;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Message {
     /// Its number comes back with the answer.
-    Order(u64, Order),
+    Request(u64, Request),
     /// Stop everything, restore the host and end.
     Finish,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum Request {
     /// First, and once. It starts nothing. [`Opened`]
     Open(Box<Opening>),
     /// The runner's [`Time`], at once.
     Time,
-    Host(HostOrder),
-    Services(ServicesOrder),
-    Server(ServerOrder),
-    Load(LoadOrder),
+    Host(HostRequest),
+    Services(ServicesRequest),
+    Server(ServerRequest),
+    Load(LoadRequest),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub(crate) struct Opened {
     /// Equal for hosts that are one machine, such as two containers on it.
     pub boot: String,
     /// The cells that the server's host has no room for.
-    pub unfit: Vec<(usize, Setback)>,
+    pub unfit: Vec<(usize, TrialError)>,
 }
 
 impl Opened {
@@ -65,22 +65,22 @@ impl Opened {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum HostOrder {
-    /// Listen on the host's address, so that the others can show that they reach it. [`Beacon`]
-    Light {
+pub(crate) enum HostRequest {
+    /// Listen on the host's address, so that the others can show that they reach it. [`TestPort`]
+    Listen {
         port: u16,
     },
-    Sight(Beacon),
-    Douse,
+    Connect(TestPort),
+    Close,
     /// Pin the governor and turbo. `peers` are the other hosts' addresses. [`photofinish_model::record::HostState`]
     Tune {
         peers: Vec<IpAddr>,
     },
     /// Pin them again if something has changed them.
     Hold,
-    /// Start sampling. The answer is how late the order came for that: a `Duration`.
+    /// Start sampling. The answer is how late the request came for that: a `Duration`.
     Sample {
-        aim: Aim,
+        at: CellAddress,
         opens: Time,
     },
     /// Stop sampling. [`Sampled`]
@@ -88,10 +88,10 @@ pub(crate) enum HostOrder {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Beacon {
+pub(crate) struct TestPort {
     pub address: SocketAddr,
     /// What it sends, and no other listener would.
-    pub sign: u64,
+    pub token: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -109,53 +109,45 @@ pub(crate) struct Sampled {
 pub(crate) type Environment = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum ServicesOrder {
+pub(crate) enum ServicesRequest {
     /// Their states, by service.
     Start,
     /// The [`Environment`] for these pools.
     Environment(BTreeMap<Service, u32>),
     /// The cell's [`Environment`].
-    Lend { cell: usize },
+    BeginTrial { cell: usize },
     /// Each pause and restart as it happened, by its index among the events.
-    Disturb { cell: usize, opens: Time },
+    RunEvents { cell: usize, opens: Time },
     /// The audits, and the relay's figures.
-    TakeBack { cell: usize },
+    EndTrial { cell: usize },
     /// The same texts, without the services' passwords.
     Mask(Vec<String>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum ServerOrder {
+pub(crate) enum ServerRequest {
     /// Check the `requires` of the cell's server.
-    Require {
-        cell: usize,
-    },
+    Require { cell: usize },
     Build {
         cell: usize,
-        lent: Environment,
+        environment: Environment,
     },
     /// [`Started`]
     Start {
         cell: usize,
-        lent: Environment,
+        environment: Environment,
     },
-    /// Answered only if the server ends, with a setback that names the stage.
-    Watch {
-        stage: String,
-    },
+    /// Answered only if the server ends, with an error that names the stage.
+    Watch { stage: String },
     /// Whether the port is still the server's own.
-    Recheck {
-        cell: usize,
-    },
+    Recheck { cell: usize },
     /// The server's output.
-    Stop {
-        cell: usize,
-    },
+    Stop { cell: usize },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Started {
-    pub aim: Aim,
+    pub at: CellAddress,
     pub listener: Listener,
     pub after: Duration,
     pub workers: Option<usize>,
@@ -164,39 +156,42 @@ pub(crate) struct Started {
 
 /// A cell, and where its server listens.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Aim {
+pub(crate) struct CellAddress {
     pub cell: usize,
     /// Each host looks up a server that was given by `url` for itself.
     pub target: Option<ServerAddress>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum LoadOrder {
+pub(crate) enum LoadRequest {
     /// Wait for a server that was given by `url`. The answer is the `Duration` that it took.
     Await { cell: usize },
     /// Send the requests of these cells to one server, and remember its replies.
-    Rehearse { aim: Aim, cells: Vec<usize> },
+    RecordReplies { at: CellAddress, cells: Vec<usize> },
     /// Each cell whose server answered unlike the one that it is compared with, and how.
-    Compare,
+    CompareReplies,
     /// Check a reply to each kind of request.
-    Check { aim: Aim, seed: u64 },
+    Check { at: CellAddress, seed: u64 },
     /// Open and prove the connections.
-    Connect { aim: Aim, share: Share },
+    Connect {
+        at: CellAddress,
+        assignment: LoadAssignment,
+    },
     /// Make the load, until every request of the window has ended.
     Run { begins: Time, watched: bool },
-    /// End the load, if there is one. [`Made`]
+    /// End the load, if there is one. [`LoadResult`]
     Gather,
     /// Whether a request of this stream gets any reply in time: a `bool`.
     Probe {
-        aim: Aim,
+        at: CellAddress,
         stream: usize,
-        patience: Duration,
+        timeout: Duration,
     },
 }
 
 /// What a load host is to make of a cell's load.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Share {
+pub(crate) struct LoadAssignment {
     pub part: Part,
     /// The rate to try, in a capacity search.
     pub rate: Option<f64>,
@@ -206,7 +201,7 @@ pub(crate) struct Share {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Made {
+pub(crate) struct LoadResult {
     /// For each stream: its outcome, and how long it went on after its last ok reply, roughly.
     pub streams: Vec<(Outcome, Duration)>,
     /// The share of the window for which the busiest CPU made load.
@@ -243,13 +238,13 @@ pub(crate) enum Event {
         total: Option<u64>,
         ended: bool,
     },
-    /// The number of an order, and the JSON of its answer.
+    /// The number of a request, and the JSON of its answer.
     Answer(u64, Answer),
     /// The host is as it was.
     Farewell,
 }
 
-pub(crate) type Answer = Result<String, Setback>;
+pub(crate) type Answer = Result<String, TrialError>;
 
 pub(crate) fn answer(value: impl Serialize) -> Answer {
     Ok(serde_json::to_string(&value).expect("answers have no map with odd keys"))

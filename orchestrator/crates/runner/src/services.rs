@@ -5,12 +5,12 @@ mod compose;
 mod delay;
 mod download;
 mod installed;
-mod keeper;
 mod memcached;
 mod postgres;
 mod relay;
 mod running;
 mod source;
+mod supervisor;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -24,17 +24,17 @@ use photofinish_model::record::{Audit, Happened, Origin, Relay, ServiceState};
 
 pub use self::compose::FILE as COMPOSE_FILE;
 pub(crate) use self::compose::remove_containers;
-use self::keeper::Keeper;
-pub(crate) use self::keeper::thaw;
 use self::running::Running;
 use self::source::Needs;
-pub(crate) use self::source::whereabouts;
-use super::processes::Family;
+pub(crate) use self::source::describe_source;
+use self::supervisor::Supervisor;
+pub(crate) use self::supervisor::thaw;
+use super::processes::ProcessTree;
 use super::scratch::Scratch;
-use super::trial::Setback;
+use super::trial::TrialError;
 
 pub(crate) struct Services {
-    all: BTreeMap<Service, Result<Running, Setback>>,
+    all: BTreeMap<Service, Result<Running, TrialError>>,
     /// They must not reach results or logs.
     passwords: Vec<String>,
 }
@@ -51,7 +51,7 @@ pub(crate) struct Returned {
 pub enum Helper {
     /// The child process that starts, pauses and restarts a service
     #[command(hide = true)]
-    Keeper,
+    Supervisor,
     /// The child process that delays the traffic to a service
     #[command(hide = true)]
     Relay(relay::Args),
@@ -60,7 +60,7 @@ pub enum Helper {
 impl Helper {
     pub fn main(self) -> Result<()> {
         match self {
-            Self::Keeper => keeper::main(),
+            Self::Supervisor => supervisor::main(),
             Self::Relay(args) => match relay::main(&args)? {},
         }
     }
@@ -85,8 +85,8 @@ fn fresh_password() -> String {
     format!("{:032x}", rand::random::<u128>())
 }
 
-fn unusable(service: Service, error: &anyhow::Error) -> Setback {
-    Setback::failed(format!("{} is not usable: {error:#}", title(service)))
+fn unusable(service: Service, error: &anyhow::Error) -> TrialError {
+    TrialError::failed(format!("{} is not usable: {error:#}", title(service)))
 }
 
 fn variables(service: Service, address: String, pool: u32) -> [(&'static str, String); 2] {
@@ -147,7 +147,7 @@ impl Services {
             .collect()
     }
 
-    /// The root of each service's process tree. That is its [`keeper`], the parent of the service
+    /// The root of each service's process tree. That is its [`supervisor`], the parent of the service
     /// and of its relay for the whole run, so a copy taken at any time stays right through pauses
     /// and restarts. Of a service that is not our child, the tree holds only the relay.
     pub(crate) fn pids(&self) -> BTreeMap<Service, i32> {
@@ -156,10 +156,10 @@ impl Services {
             .collect()
     }
 
-    /// All our descendants outside the keepers' trees. It too stays right for the whole run.
-    pub(crate) fn guests(&self) -> Family {
-        let keepers = self.running().flat_map(|(_, running)| &running.keeper);
-        Family::except(keepers.map(Keeper::pid).collect())
+    /// All our descendants outside the supervisors' trees. It too stays right for the whole run.
+    pub(crate) fn guests(&self) -> ProcessTree {
+        let supervisors = self.running().flat_map(|(_, running)| &running.supervisor);
+        ProcessTree::except(supervisors.map(Supervisor::pid).collect())
     }
 
     fn running(&self) -> impl Iterator<Item = (Service, &Running)> {
@@ -172,33 +172,33 @@ impl Services {
         photofinish_model::secrets::mask(text, &self.passwords)
     }
 
-    fn get(&mut self, service: Service) -> Result<&mut Running, Setback> {
+    fn get(&mut self, service: Service) -> Result<&mut Running, TrialError> {
         let running = self.all.get_mut(&service);
         let running = running.expect("the plan lists every cell's services");
-        running.as_mut().map_err(|setback| setback.clone())
+        running.as_mut().map_err(|error| error.clone())
     }
 
     /// The environment that leads a server's build straight to the services of these pools.
     pub(crate) fn environment(
         &self,
         pools: &BTreeMap<Service, u32>,
-    ) -> Result<Vec<(&'static str, String)>, Setback> {
+    ) -> Result<Vec<(&'static str, String)>, TrialError> {
         let mut environment = Vec::new();
         for (&service, &pool) in pools {
-            let running = self.all[&service].as_ref().map_err(Setback::clone)?;
+            let running = self.all[&service].as_ref().map_err(TrialError::clone)?;
             environment.extend(variables(service, running.client.address().into(), pool));
         }
         Ok(environment)
     }
 
     /// Readies the cell's services, and returns their environment. `reset` may take any time.
-    pub(crate) async fn lend(
+    pub(crate) async fn begin_trial(
         &mut self,
         cell: &Cell,
-    ) -> Result<Vec<(&'static str, String)>, Setback> {
+    ) -> Result<Vec<(&'static str, String)>, TrialError> {
         let mut environment = Vec::new();
         for (&service, &pool) in &cell.pools {
-            let address = self.get(service)?.lend(cell).await;
+            let address = self.get(service)?.begin_trial(cell).await;
             let address = address.map_err(|error| unusable(service, &error))?;
             environment.extend(variables(service, address, pool));
         }
@@ -206,13 +206,13 @@ impl Services {
     }
 
     /// Waits until the cell's services are idle, and returns the work that each did for it.
-    pub(crate) async fn take_back(&mut self, cell: &Cell) -> Result<Returned, Setback> {
+    pub(crate) async fn end_trial(&mut self, cell: &Cell) -> Result<Returned, TrialError> {
         let mut returned = Returned {
             audits: Vec::new(),
             relay: None,
         };
         for &service in cell.pools.keys() {
-            let taken = self.get(service)?.take_back().await;
+            let taken = self.get(service)?.end_trial().await;
             let (audit, relay) = taken.map_err(|error| unusable(service, &error))?;
             returned.audits.extend(audit);
             returned.relay = returned.relay.or(relay);
@@ -222,14 +222,14 @@ impl Services {
 
     /// Carries out the pauses and restarts among `events`, and returns them by index. Dropping
     /// the future resumes what is paused.
-    pub(crate) async fn disturb(
+    pub(crate) async fn run_events(
         &mut self,
         events: &[Event],
         opens: Instant,
     ) -> Result<Vec<(usize, Happened)>> {
         let mut all = self.all.values_mut().flatten();
         let one = async |running: Option<&mut Running>| match running {
-            Some(running) => running.disturb(events, opens).await,
+            Some(running) => running.run_events(events, opens).await,
             None => Ok(Vec::new()),
         };
         let (mut happened, more) = try_join(one(all.next()), one(all.next())).await?;

@@ -15,30 +15,30 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const BEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_secs(1);
 /// After this long without a byte, the other end is taken for lost.
 pub(crate) const SILENCE: Duration = Duration::from_secs(10);
 /// Starts a message. JSON escapes it, and whatever else a login prints is told apart by lacking it.
 const TAG: u8 = 0x1e;
 
-enum Post {
+enum Job {
     Bytes(Vec<u8>),
     Flushed(mpsc::Sender<()>),
 }
 
 /// Never blocks. Dropping it closes the stream, once all is written.
-pub(crate) struct Outbox(mpsc::Sender<Post>);
+pub(crate) struct Outbox(mpsc::Sender<Job>);
 
 impl Outbox {
     pub(crate) fn new(stream: OwnedFd, beats: bool) -> Self {
-        let (sender, posts) = mpsc::channel();
+        let (sender, jobs) = mpsc::channel();
         let mut stream = File::from(stream);
-        let pause = if beats { BEAT } else { Duration::MAX };
+        let pause = if beats { HEARTBEAT } else { Duration::MAX };
         std::thread::spawn(move || -> io::Result<()> {
             loop {
-                match posts.recv_timeout(pause) {
-                    Ok(Post::Bytes(bytes)) => stream.write_all(&bytes)?,
-                    Ok(Post::Flushed(done)) => _ = done.send(()),
+                match jobs.recv_timeout(pause) {
+                    Ok(Job::Bytes(bytes)) => stream.write_all(&bytes)?,
+                    Ok(Job::Flushed(done)) => _ = done.send(()),
                     Err(RecvTimeoutError::Timeout) => stream.write_all(b"\n")?,
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 }
@@ -52,22 +52,22 @@ impl Outbox {
         let mut bytes = vec![TAG];
         serde_json::to_writer(&mut bytes, message).expect("messages have no map with odd keys");
         bytes.push(b'\n');
-        let _ = self.0.send(Post::Bytes(bytes));
+        let _ = self.0.send(Job::Bytes(bytes));
     }
 
-    pub(crate) fn flush(&self, patience: Duration) {
+    pub(crate) fn flush(&self, limit: Duration) {
         let (done, flushed) = mpsc::channel();
-        let _ = self.0.send(Post::Flushed(done));
-        let _ = flushed.recv_timeout(patience);
+        let _ = self.0.send(Job::Flushed(done));
+        let _ = flushed.recv_timeout(limit);
     }
 }
 
-pub(crate) struct Inbox(BufReader<Vigil>);
+pub(crate) struct Inbox(BufReader<TimedReader>);
 
 impl Inbox {
     pub(crate) fn new(stream: OwnedFd, silence: Option<Duration>) -> Self {
         let stream = stream.into();
-        Self(BufReader::new(Vigil { stream, silence }))
+        Self(BufReader::new(TimedReader { stream, silence }))
     }
 
     /// Blocks. `None` is the end of the stream.
@@ -87,12 +87,12 @@ impl Inbox {
     }
 }
 
-struct Vigil {
+struct TimedReader {
     stream: File,
     silence: Option<Duration>,
 }
 
-impl Read for Vigil {
+impl Read for TimedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let limit = self
             .silence

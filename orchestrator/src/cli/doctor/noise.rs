@@ -9,7 +9,7 @@ use photofinish_model::plan::{NextTrial, Plan};
 use photofinish_model::record::{Measurement, Overrides, Status};
 use photofinish_model::show::{digits, percent};
 use photofinish_runner::doctor::{Check, read};
-use photofinish_runner::{Conductor, Crew, News, Newsfeed, Unready};
+use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners};
 
 const TRIALS: u32 = 16;
 const MATRIX: &str = r#"
@@ -23,12 +23,12 @@ const QUIET: f64 = 0.05;
 
 pub(crate) async fn measured() -> Result<Vec<Check>> {
     let plan = plan()?;
-    let (mut crew, mut news) = Crew::new(&plan)?;
+    let (mut runners, mut news) = Runners::new(&plan)?;
     let trials = tokio::select! {
-        trials = run(&mut crew, &plan) => trials,
+        trials = run(&mut runners, &plan) => trials,
         why = loss(&mut news) => Err(anyhow!(why)),
     };
-    crew.finish(news).await;
+    runners.finish(news).await;
     let trials = trials.context("cannot measure the noise")?;
     let rates: Vec<_> = trials.iter().map(|trial| trial.load.throughput()).collect();
     Ok(vec![
@@ -47,16 +47,17 @@ fn plan() -> Result<Plan> {
 
 async fn loss(news: &mut Newsfeed) -> String {
     loop {
-        if let News::Lost(why) = news.recv().await.expect("the crew can send") {
+        if let News::Lost(why) = news.recv().await.expect("the runners can send") {
             return why;
         }
     }
 }
 
-async fn run(crew: &mut Crew, plan: &Plan) -> Result<Vec<Measurement>> {
-    crew.reach().await?;
-    let conductor = Conductor::prepare(crew, plan, Engine::Auto).await;
-    let conductor = conductor.map_err(|(Unready::Refused(why) | Unready::Unreachable(why))| why)?;
+async fn run(runners: &mut Runners, plan: &Plan) -> Result<Vec<Measurement>> {
+    runners.reach().await?;
+    let conductor = Conductor::prepare(runners, plan, Engine::Auto).await;
+    let conductor =
+        conductor.map_err(|(PrepareError::Refused(why) | PrepareError::Unreachable(why))| why)?;
     let mut trials = Vec::new();
     for round in 1..=TRIALS {
         let next = NextTrial {

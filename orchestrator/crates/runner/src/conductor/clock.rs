@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::Crew;
-use crate::protocol::{Order, Time};
-use crate::trial::Setback;
+use super::Runners;
+use crate::protocol::{Request, Time};
+use crate::trial::TrialError;
 
 const ROUND_TRIPS: usize = 5;
-/// For the load's threads to wake and lay out their connections, and for a first census.
+/// For the load's threads to wake and lay out their connections, and for a first snapshot.
 const LEAST_LEAD: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy)]
@@ -36,19 +36,22 @@ impl Clock {
     }
 }
 
-/// Each host's clock, and a time of ours that an order will reach them all before.
-pub(crate) async fn agree(crew: &Crew, connections: u32) -> Result<(Vec<Clock>, Time), Setback> {
-    let mut readings = vec![Vec::new(); crew.hosts.len()];
+/// Each host's clock, and a time of ours that a request will reach them all before.
+pub(crate) async fn agree(
+    runners: &Runners,
+    connections: u32,
+) -> Result<(Vec<Clock>, Time), TrialError> {
+    let mut readings = vec![Vec::new(); runners.hosts.len()];
     for _ in 0..ROUND_TRIPS {
-        let trips = (0..crew.hosts.len()).map(|host| {
+        let trips = (0..runners.hosts.len()).map(|host| {
             let sent = Time::now();
-            let theirs = crew.timed_call(host, Order::Time);
+            let theirs = runners.timed_call(host, Request::Time);
             async move {
                 let (theirs, received) = theirs.await?;
                 Ok(Clock::from_round_trip(sent, theirs, received))
             }
         });
-        let clocks = super::crew::all(trips.collect()).await?;
+        let clocks = super::runners::all(trips.collect()).await?;
         readings
             .iter_mut()
             .zip(clocks)

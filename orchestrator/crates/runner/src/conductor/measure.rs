@@ -8,10 +8,12 @@ use photofinish_model::plan::{Action, Event, Load, NextTrial, Role};
 use photofinish_model::record::{Happened, HostUse, Measurement};
 
 use super::clock::{self, Clock};
-use super::crew::all;
+use super::runners::all;
 use super::{Conductor, merge};
-use crate::protocol::{HostOrder, LoadOrder, Made, Sampled, ServicesOrder, Share, Started, Time};
-use crate::trial::Setback;
+use crate::protocol::{
+    HostRequest, LoadAssignment, LoadRequest, LoadResult, Sampled, ServicesRequest, Started, Time,
+};
+use crate::trial::TrialError;
 
 pub(crate) struct Measured {
     pub taken: Measurement,
@@ -25,41 +27,41 @@ impl Conductor<'_> {
         next: NextTrial,
         watched: bool,
         started: &Started,
-    ) -> Result<Measured, Setback> {
-        let (crew, cell) = (self.crew, &self.plan.cells[next.cell]);
-        let loaders = Vec::from_iter(crew.with(Role::Load));
+    ) -> Result<Measured, TrialError> {
+        let (runners, cell) = (self.runners, &self.plan.cells[next.cell]);
+        let loaders = Vec::from_iter(runners.with(Role::Load));
         let connecting = self.connect(next, started, &loaders);
         self.during("under load", connecting).await?;
 
-        let (clocks, begins) = clock::agree(crew, cell.workload.load().connections()).await?;
+        let (clocks, begins) = clock::agree(runners, cell.workload.load().connections()).await?;
         let opens = Time(begins.0 + cell.warmup().as_secs_f64());
         let run = |&host: &usize| {
             let begins = clocks[host].theirs(begins);
-            crew.load::<()>(host, LoadOrder::Run { begins, watched })
+            runners.load::<()>(host, LoadRequest::Run { begins, watched })
         };
         let running = all(loaders.iter().map(run).collect());
-        let sampling = crew.everyone::<Duration, _>(|host| HostOrder::Sample {
-            aim: started.aim.clone(),
+        let sampling = runners.everyone::<Duration, _>(|host| HostRequest::Sample {
+            at: started.at.clone(),
             opens: clocks[host].theirs(opens),
         });
         let is_rate = |event: &Event| matches!(event.action, Action::Rate { .. });
-        let disturbing = (!cell.workload.events.iter().all(is_rate)).then(|| {
-            crew.services::<Vec<(usize, Happened)>>(ServicesOrder::Disturb {
+        let running_events = (!cell.workload.events.iter().all(is_rate)).then(|| {
+            runners.services::<Vec<(usize, Happened)>>(ServicesRequest::RunEvents {
                 cell: next.cell,
-                opens: clocks[crew.first(Role::Services)].theirs(opens),
+                opens: clocks[runners.first(Role::Services)].theirs(opens),
             })
         });
         let late = sampling.await;
         let ran = self.during("under load", running).await;
 
-        let collecting = crew.everyone::<Sampled, _>(|_| HostOrder::Collect);
-        let gather = |&host: &usize| crew.load::<Made>(host, LoadOrder::Gather);
+        let collecting = runners.everyone::<Sampled, _>(|_| HostRequest::Collect);
+        let gather = |&host: &usize| runners.load::<LoadResult>(host, LoadRequest::Gather);
         let parts = all(loaders.iter().map(gather).collect()).await;
         let sampled = collecting.await;
-        // After a setback the events are not waited for: taking the services back ends them.
+        // After an error the events are not waited for: taking the services back ends them.
         ran?;
-        let disturbed = match disturbing {
-            Some(disturbing) => disturbing.await,
+        let service_events = match running_events {
+            Some(running_events) => running_events.await,
             None => Ok(Vec::new()),
         };
         let (parts, mut sampled) = (parts?, sampled?);
@@ -78,7 +80,7 @@ impl Conductor<'_> {
                 .iter_mut()
                 .for_each(|host| host.cut_to(load.elapsed_s));
         }
-        let own = &mut sampled[crew.first(Role::Server)];
+        let own = &mut sampled[runners.first(Role::Server)];
         let (resources, pool) = (own.resources.take(), own.pool.take());
         let taken = Measurement {
             load,
@@ -99,7 +101,7 @@ impl Conductor<'_> {
             audit: None,
             other_audit: None,
             server_cpus: started.cpus.clone(),
-            events: happened(&cell.workload.events, disturbed?),
+            events: happened(&cell.workload.events, service_events?),
             relay: None,
             hosts: self.uses(sampled, &parts, &clocks, &late?),
         };
@@ -115,19 +117,19 @@ impl Conductor<'_> {
         next: NextTrial,
         started: &Started,
         loaders: &[usize],
-    ) -> Result<(), Setback> {
+    ) -> Result<(), TrialError> {
         for (index, &host) in (0..).zip(loaders) {
             let count = loaders.len() as u32;
-            let share = Share {
+            let assignment = LoadAssignment {
                 part: Part { index, count },
                 rate: next.rate,
                 seed: next.seed,
                 crowded: self.crowded[host],
             };
-            let aim = started.aim.clone();
+            let at = started.at.clone();
             let () = self
-                .crew
-                .load(host, LoadOrder::Connect { aim, share })
+                .runners
+                .load(host, LoadRequest::Connect { at, assignment })
                 .await?;
         }
         Ok(())
@@ -137,22 +139,22 @@ impl Conductor<'_> {
     fn uses(
         &self,
         sampled: Vec<Sampled>,
-        parts: &[Made],
+        parts: &[LoadResult],
         clocks: &[Clock],
         late: &[Duration],
     ) -> BTreeMap<String, HostUse> {
         let mut parts = parts.iter();
         let hosts = self.plan.hosts.iter().zip(sampled).enumerate();
         let uses = hosts.map(|(index, (host, sampled))| {
-            let made = host
+            let result = host
                 .roles
                 .contains(&Role::Load)
                 .then(|| parts.next())
                 .flatten();
-            let late = late[index].max(made.map_or(Duration::ZERO, |made| made.late));
+            let late = late[index].max(result.map_or(Duration::ZERO, |result| result.late));
             let used = HostUse {
                 resources: sampled.resources,
-                load: made.map(merge::part),
+                load: result.map(merge::part),
                 link: sampled.link,
                 start_error_s: clocks[index].error_s() + late.as_secs_f64(),
             };
@@ -163,13 +165,13 @@ impl Conductor<'_> {
 }
 
 /// A rate changes on the load's own schedule, and the services say when the rest took place.
-fn happened(events: &[Event], disturbed: Vec<(usize, Happened)>) -> Vec<Happened> {
+fn happened(events: &[Event], service_events: Vec<(usize, Happened)>) -> Vec<Happened> {
     let planned = events.iter().map(|event| Happened {
         from_s: event.at.as_secs_f64(),
         until_s: (event.at + event.lasts.unwrap_or_default()).as_secs_f64(),
     });
     let mut all = Vec::from_iter(planned);
-    for (index, happened) in disturbed {
+    for (index, happened) in service_events {
         all[index] = happened;
     }
     all

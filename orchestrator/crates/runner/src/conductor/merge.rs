@@ -3,10 +3,10 @@
 use photofinish_load::Outcome;
 use photofinish_model::record::LoadPart;
 
-use crate::protocol::Made;
+use crate::protocol::LoadResult;
 
 /// The whole load, and each stream's outcome over all hosts.
-pub(crate) fn load(parts: &[Made]) -> (Outcome, Vec<Outcome>) {
+pub(crate) fn load(parts: &[LoadResult]) -> (Outcome, Vec<Outcome>) {
     let mut streams = Vec::<Outcome>::new();
     for part in parts {
         streams.resize_with(part.streams.len(), Outcome::default);
@@ -25,12 +25,12 @@ pub(crate) fn load(parts: &[Made]) -> (Outcome, Vec<Outcome>) {
     (whole, streams)
 }
 
-pub(crate) fn part(made: &Made) -> LoadPart {
+pub(crate) fn part(result: &LoadResult) -> LoadPart {
     let mut part = LoadPart {
-        busy: made.busy,
+        busy: result.busy,
         ..LoadPart::default()
     };
-    for (outcome, _) in &made.streams {
+    for (outcome, _) in &result.streams {
         part.connections += outcome.connections.asked;
         for class in &outcome.classes {
             part.requests.merge(&class.requests);
@@ -48,7 +48,7 @@ mod tests {
 
     use super::*;
 
-    fn made(busy: f64, streams: &[(Option<f64>, &[u64])]) -> Made {
+    fn result(busy: f64, streams: &[(Option<f64>, &[u64])]) -> LoadResult {
         let class = |&ok: &u64| {
             let mut stats = Stats::default();
             stats.requests.ok = ok;
@@ -59,7 +59,7 @@ mod tests {
             classes: classes.iter().map(class).collect(),
             ..Outcome::default()
         };
-        Made {
+        LoadResult {
             streams: Vec::from_iter(streams.iter().map(|one| (outcome(one), Duration::ZERO))),
             busy,
             late: Duration::ZERO,
@@ -69,8 +69,8 @@ mod tests {
     #[test]
     fn hosts_add_up_and_streams_stay_apart() {
         let (whole, streams) = load(&[
-            made(0.2, &[(Some(5.0), &[1, 2]), (Some(1.0), &[4])]),
-            made(0.7, &[(Some(5.0), &[10, 20]), (Some(2.0), &[40])]),
+            result(0.2, &[(Some(5.0), &[1, 2]), (Some(1.0), &[4])]),
+            result(0.7, &[(Some(5.0), &[10, 20]), (Some(2.0), &[40])]),
         ]);
         let ok = Vec::from_iter(whole.classes.iter().map(|class| class.requests.ok));
         assert_eq!(
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn one_closed_stream_leaves_the_whole_without_an_offered_rate() {
-        let (whole, _) = load(&[made(0.0, &[(Some(5.0), &[1]), (None, &[1])])]);
+        let (whole, _) = load(&[result(0.0, &[(Some(5.0), &[1]), (None, &[1])])]);
         assert_eq!(whole.offered_rate, None);
     }
 }

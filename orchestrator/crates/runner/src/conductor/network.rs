@@ -3,12 +3,12 @@
 use anyhow::{Result, anyhow, bail};
 use photofinish_model::plan::{Plan, Program, Role};
 
-use super::Crew;
-use crate::protocol::{Beacon, HostOrder, Order};
+use super::Runners;
+use crate::protocol::{HostRequest, Request, TestPort};
 use crate::trial::fixed_port;
 
 /// Nothing of a trial may be running. The error names each pair of hosts that fails.
-pub(crate) async fn check(crew: &Crew, plan: &Plan) -> Result<()> {
+pub(crate) async fn check(runners: &Runners, plan: &Plan) -> Result<()> {
     let servers = plan.cells.iter().map(|cell| &cell.server);
     let started = servers.filter(|server| !matches!(server.program, Program::Url(_)));
     // A firewall may leave only the fixed ports open.
@@ -16,31 +16,35 @@ pub(crate) async fn check(crew: &Crew, plan: &Plan) -> Result<()> {
     let service_port = plan.starts_services().then_some(0);
 
     let mut failures = Vec::new();
-    for (role, visitors, port) in [
+    for (role, clients, port) in [
         (Role::Server, Role::Load, server_port),
         (Role::Services, Role::Server, service_port),
     ] {
-        let host = crew.first(role);
-        let name = &crew.hosts[host].name;
-        let visitors = Vec::from_iter(crew.with(visitors).filter(|&visitor| visitor != host));
-        let Some(port) = port.filter(|_| !visitors.is_empty()) else {
+        let host = runners.first(role);
+        let name = &runners.hosts[host].name;
+        let clients = Vec::from_iter(runners.with(clients).filter(|&client| client != host));
+        let Some(port) = port.filter(|_| !clients.is_empty()) else {
             continue;
         };
-        let lit = crew
-            .call(host, Order::Host(HostOrder::Light { port }))
+        let listening = runners
+            .call(host, Request::Host(HostRequest::Listen { port }))
             .await;
-        let beacon: Beacon = lit.map_err(|setback| anyhow!("host `{name}`: {}", setback.reason))?;
-        let sight = |&visitor| crew.call::<()>(visitor, Order::Host(HostOrder::Sight(beacon)));
-        let sights = Vec::from_iter(visitors.iter().map(sight));
-        for (visitor, sight) in visitors.into_iter().zip(sights) {
-            failures.extend(sight.await.err().map(|setback| {
+        let listening: TestPort =
+            listening.map_err(|error| anyhow!("host `{name}`: {}", error.reason))?;
+        let connect =
+            |&client| runners.call::<()>(client, Request::Host(HostRequest::Connect(listening)));
+        let attempts = Vec::from_iter(clients.iter().map(connect));
+        for (client, connect) in clients.into_iter().zip(attempts) {
+            failures.extend(connect.await.err().map(|error| {
                 format!(
                     "host `{}` cannot reach `{name}` at {}: {}",
-                    crew.hosts[visitor].name, beacon.address, setback.reason
+                    runners.hosts[client].name, listening.address, error.reason
                 )
             }));
         }
-        let _ = crew.call::<()>(host, Order::Host(HostOrder::Douse)).await;
+        let _ = runners
+            .call::<()>(host, Request::Host(HostRequest::Close))
+            .await;
     }
     if !failures.is_empty() {
         bail!(

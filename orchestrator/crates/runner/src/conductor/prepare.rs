@@ -11,12 +11,14 @@ use photofinish_model::plan::{Body, Database, Host, Plan, Program, Reach, Role};
 use photofinish_model::record;
 use photofinish_model::units::show_cpus;
 
-use super::{Conductor, Crew, network};
+use super::{Conductor, Runners, network};
 use crate::host;
-use crate::protocol::{Environment, HostOrder, Opened, Opening, Order, ServerOrder, ServicesOrder};
-use crate::trial::Setback;
+use crate::protocol::{
+    Environment, HostRequest, Opened, Opening, Request, ServerRequest, ServicesRequest,
+};
+use crate::trial::TrialError;
 
-pub enum Unready {
+pub enum PrepareError {
     /// The matrix asks for something that a host cannot give.
     Refused(anyhow::Error),
     /// The network is not as the matrix says, or not yet.
@@ -24,36 +26,46 @@ pub enum Unready {
 }
 
 impl<'a> Conductor<'a> {
-    pub async fn prepare(crew: &'a Crew, plan: &'a Plan, engine: Engine) -> Result<Self, Unready> {
-        let opened = open(crew, plan, engine).await.map_err(Unready::Refused)?;
-        network::check(crew, plan)
+    pub async fn prepare(
+        runners: &'a Runners,
+        plan: &'a Plan,
+        engine: Engine,
+    ) -> Result<Self, PrepareError> {
+        let opened = open(runners, plan, engine)
             .await
-            .map_err(Unready::Unreachable)?;
+            .map_err(PrepareError::Refused)?;
+        network::check(runners, plan)
+            .await
+            .map_err(PrepareError::Unreachable)?;
         let mut conductor = Self {
-            crew,
+            runners,
             plan,
             hosts: BTreeMap::new(),
-            crowded: crowded(crew, &opened),
-            setbacks: opened.iter().flat_map(|host| host.unfit.clone()).collect(),
+            crowded: crowded(runners, &opened),
+            errors: opened.iter().flat_map(|host| host.unfit.clone()).collect(),
             differences: HashMap::new(),
         };
-        let keeper = crew.first(Role::Services);
-        let refused = |setback| Unready::Refused(anyhow!(refusal(crew, keeper, setback)));
-        let services = crew.services(ServicesOrder::Start).await.map_err(refused)?;
+        let services_host = runners.first(Role::Services);
+        let refused =
+            |error| PrepareError::Refused(anyhow!(refusal(runners, services_host, error)));
+        let services = runners
+            .services(ServicesRequest::Start)
+            .await
+            .map_err(refused)?;
         conductor.build().await;
 
         let peers = Vec::from_iter(opened.iter().filter_map(|host| host.address));
-        let tune = |_| HostOrder::Tune {
+        let tune = |_| HostRequest::Tune {
             peers: peers.clone(),
         };
-        let mut hosts: Vec<record::HostState> = crew.everyone(tune).await.map_err(refused)?;
-        hosts[keeper].services = services;
+        let mut hosts: Vec<record::HostState> = runners.everyone(tune).await.map_err(refused)?;
+        hosts[services_host].services = services;
         for (index, host) in hosts.iter_mut().enumerate() {
             let first = (0..index).find(|&other| opened[other].is_beside(&opened[index]));
-            host.same_machine_as = first.map(|first| crew.hosts[first].name.clone());
+            host.same_machine_as = first.map(|first| runners.hosts[first].name.clone());
         }
         let mut here = record::Cpus::default();
-        for (host, tuned) in crew.hosts.iter().zip(hosts) {
+        for (host, tuned) in runners.hosts.iter().zip(hosts) {
             if host.reach == Reach::Local {
                 here.server.extend(&tuned.cpus.server);
                 here.load.extend(&tuned.cpus.load);
@@ -62,13 +74,13 @@ impl<'a> Conductor<'a> {
             conductor.hosts.insert(host.name.clone(), tuned);
         }
         host::step_aside(&here);
-        conductor.rehearse().await;
+        conductor.check_replies().await;
         Ok(conductor)
     }
 
     /// Checks each server's `requires` and runs its `build`, once.
     async fn build(&mut self) {
-        let (crew, cells) = (self.crew, &self.plan.cells);
+        let (runners, cells) = (self.runners, &self.plan.cells);
         let mut done = HashMap::new();
         for (index, cell) in cells.iter().enumerate() {
             let server = &cell.server;
@@ -82,7 +94,9 @@ impl<'a> Conductor<'a> {
                 continue;
             };
             let preparing = async {
-                let () = crew.server(ServerOrder::Require { cell: index }).await?;
+                let () = runners
+                    .server(ServerRequest::Require { cell: index })
+                    .await?;
                 if build.is_none() {
                     return Ok(());
                 }
@@ -90,41 +104,48 @@ impl<'a> Conductor<'a> {
                 let mut pools = cell.pools.clone();
                 let own = cells.iter().filter(|cell| cell.server.name == server.name);
                 own.for_each(|cell| pools.retain(|service, _| cell.pools.contains_key(service)));
-                let lent: Environment = crew.services(ServicesOrder::Environment(pools)).await?;
-                crew.server(ServerOrder::Build { cell: index, lent }).await
+                let environment: Environment = runners
+                    .services(ServicesRequest::Environment(pools))
+                    .await?;
+                runners
+                    .server(ServerRequest::Build {
+                        cell: index,
+                        environment,
+                    })
+                    .await
             };
             let check = requires.as_ref().map(|requires| &requires.check);
             let result = match done.entry((&server.name, check, build, cwd)) {
                 Entry::Occupied(built) => built.into_mut(),
                 Entry::Vacant(unbuilt) => unbuilt.insert(preparing.await),
             };
-            if let Err(setback) = result {
-                self.setbacks.insert(index, setback.clone());
+            if let Err(error) = result {
+                self.errors.insert(index, error.clone());
             }
         }
     }
 }
 
-fn refusal(crew: &Crew, host: usize, Setback { reason, .. }: Setback) -> String {
-    if crew.is_named {
-        format!("host `{}`: {reason}", crew.hosts[host].name)
+fn refusal(runners: &Runners, host: usize, TrialError { reason, .. }: TrialError) -> String {
+    if runners.is_named {
+        format!("host `{}`: {reason}", runners.hosts[host].name)
     } else {
         reason
     }
 }
 
 /// The error has every host's refusal.
-async fn open(crew: &Crew, plan: &Plan, engine: Engine) -> Result<Vec<Opened>> {
+async fn open(runners: &Runners, plan: &Plan, engine: Engine) -> Result<Vec<Opened>> {
     let mut calls = Vec::new();
-    for (index, host) in crew.hosts.iter().enumerate() {
+    for (index, host) in runners.hosts.iter().enumerate() {
         let opening = Box::new(opening(plan, host, engine)?);
-        calls.push(crew.call(index, Order::Open(opening)));
+        calls.push(runners.call(index, Request::Open(opening)));
     }
     let (mut opened, mut refusals) = (Vec::new(), Vec::new());
     for (index, call) in calls.into_iter().enumerate() {
         match call.await {
             Ok(host) => opened.push(host),
-            Err(setback) => refusals.push(refusal(crew, index, setback)),
+            Err(error) => refusals.push(refusal(runners, index, error)),
         }
     }
     anyhow::ensure!(refusals.is_empty(), "{}", refusals.join("\n"));
@@ -175,7 +196,7 @@ fn opening(plan: &Plan, host: &Host, engine: Engine) -> Result<Opening> {
 }
 
 /// Which hosts run on another's CPUs, as containers on one machine may. The user is told.
-fn crowded(crew: &Crew, opened: &[Opened]) -> Vec<bool> {
+fn crowded(runners: &Runners, opened: &[Opened]) -> Vec<bool> {
     let cpus = |host: &Opened| {
         let record::Cpus {
             server,
@@ -195,7 +216,7 @@ fn crowded(crew: &Crew, opened: &[Opened]) -> Vec<bool> {
         own
     };
     let shared = Vec::from_iter((0..opened.len()).map(shared));
-    let hosts = crew
+    let hosts = runners
         .hosts
         .iter()
         .zip(&shared)
@@ -203,7 +224,7 @@ fn crowded(crew: &Crew, opened: &[Opened]) -> Vec<bool> {
     let hosts =
         Vec::from_iter(hosts.map(|(host, cpus)| format!("`{}` ({})", host.name, show_cpus(cpus))));
     if !hosts.is_empty() {
-        crew.note(format!(
+        runners.note(format!(
             "warning: these hosts are on one machine with another, and share those CPUs with it: {}. \
             Give each its own with `server_cpus`, `load_cpus` and `service_cpus`",
             hosts.join(", ")

@@ -21,26 +21,26 @@ use crate::processes::{self, Log};
 
 const SCRIPT: &str = include_str!("bootstrap.sh");
 /// For logging in, and for each step of the copy.
-const PATIENCE: Duration = Duration::from_secs(20);
+const STEP_LIMIT: Duration = Duration::from_secs(20);
 /// What `ssh` takes in at once may still have a slow link to cross.
-const ARRIVAL: Duration = Duration::from_secs(120);
+const COPY_LIMIT: Duration = Duration::from_secs(120);
 
 /// The way to a runner that has started.
-pub(crate) struct Stream {
+pub(crate) struct RunnerProcess {
     pub child: Child,
     pub input: OwnedFd,
     pub output: OwnedFd,
     /// A local runner writes to our standard error instead.
-    pub complaints: Option<Complaints>,
+    pub stderr: Option<StderrTail>,
 }
 
 /// The end of a command's standard error.
-pub(crate) struct Complaints {
+pub(crate) struct StderrTail {
     text: Arc<Mutex<String>>,
     ended: mpsc::Receiver<()>,
 }
 
-impl Complaints {
+impl StderrTail {
     fn gather(stream: OwnedFd) -> Self {
         let (text, (end, ended)) = (Arc::new(Mutex::new(String::new())), mpsc::channel());
         let shared = text.clone();
@@ -101,16 +101,16 @@ fn command(reach: &Reach) -> Result<Command> {
 }
 
 /// Kills a process group in which no runner has started yet.
-struct Abandon(Option<Pid>);
+struct KillGroupOnDrop(Option<Pid>);
 
-impl Drop for Abandon {
+impl Drop for KillGroupOnDrop {
     fn drop(&mut self) {
         let _ = self.0.map(|group| kill_process_group(group, Signal::KILL));
     }
 }
 
 /// The error of a remote host follows its name: "… cannot be reached".
-pub(crate) async fn reach(reach: &Reach, on_copy: impl FnOnce()) -> Result<Stream> {
+pub(crate) async fn reach(reach: &Reach, on_copy: impl FnOnce()) -> Result<RunnerProcess> {
     let (mut command, is_remote) = (command(reach)?, *reach != Reach::Local);
     if is_remote {
         command.stderr(Stdio::piped());
@@ -120,14 +120,14 @@ pub(crate) async fn reach(reach: &Reach, on_copy: impl FnOnce()) -> Result<Strea
         Reach::Local => "cannot start the runner".into(),
         _ => format!("cannot be reached: cannot start `{program}`"),
     })?;
-    let mut abandon = Abandon(child.id().and_then(|pid| Pid::from_raw(pid as i32)));
+    let mut kill_group = KillGroupOnDrop(child.id().and_then(|pid| Pid::from_raw(pid as i32)));
     let mut login = Login {
         input: child.stdin.take().expect("piped above"),
         output: BufReader::new(child.stdout.take().expect("piped above")),
         mark: format!("{:016x}", rand::random::<u64>()),
     };
-    let complaints = child.stderr.take().map(|errors| errors.into_owned_fd());
-    let complaints = complaints.transpose()?.map(Complaints::gather);
+    let stderr = child.stderr.take().map(|errors| errors.into_owned_fd());
+    let stderr = stderr.transpose()?.map(StderrTail::gather);
     if is_remote && let Err(error) = login.start_runner(on_copy).await {
         let error = match error {
             Some(error) => format!("{error:#}"),
@@ -136,17 +136,17 @@ pub(crate) async fn reach(reach: &Reach, on_copy: impl FnOnce()) -> Result<Strea
                 ending(&mut child).await
             ),
         };
-        drop(abandon);
-        let said = tokio::task::spawn_blocking(|| complaints.map(|complaints| complaints.last()));
+        drop(kill_group);
+        let said = tokio::task::spawn_blocking(|| stderr.map(|stderr| stderr.last()));
         bail!("{error}{}", said.await?.unwrap_or_default());
     }
-    abandon.0 = None;
+    kill_group.0 = None;
     // The runner says nothing before it is asked, so only heartbeats can be left in the buffer.
-    Ok(Stream {
+    Ok(RunnerProcess {
         child,
         input: login.input.into_owned_fd()?,
         output: login.output.into_inner().into_owned_fd()?,
-        complaints,
+        stderr,
     })
 }
 
@@ -183,11 +183,11 @@ impl Login {
             .replace("@SHA256@", own_sha256()?)
             .replace("@SIZE@", &size.len().to_string());
         self.send(script.as_bytes()).await?;
-        let mut said = self.hear(PATIENCE).await?;
+        let mut said = self.hear(STEP_LIMIT).await?;
         if said.as_deref() == Some("send") {
             on_copy();
             self.send(&own_program()?).await?;
-            said = self.hear(ARRIVAL).await?;
+            said = self.hear(COPY_LIMIT).await?;
         }
         let said = said.ok_or(None)?;
         Err(Some(match said.split_once(' ').unwrap_or((&said, "")) {
@@ -215,7 +215,7 @@ impl Login {
     /// If the far side stops reading, what it has said tells why.
     async fn send(&mut self, bytes: &[u8]) -> Result<()> {
         for piece in bytes.chunks(64 << 10) {
-            match timeout(PATIENCE, self.input.write_all(piece)).await {
+            match timeout(STEP_LIMIT, self.input.write_all(piece)).await {
                 Ok(Ok(())) => {}
                 Ok(Err(_)) => break,
                 Err(_) => match self.hear(Duration::from_millis(100)).await {
@@ -228,7 +228,7 @@ impl Login {
     }
 
     /// The script's next line, or `None` at the end of the stream.
-    async fn hear(&mut self, patience: Duration) -> Result<Option<String>> {
+    async fn hear(&mut self, limit: Duration) -> Result<Option<String>> {
         let hearing = async {
             let mut line = Vec::new();
             while self.output.read_until(b'\n', &mut line).await? > 0 {
@@ -239,8 +239,8 @@ impl Login {
             }
             Ok(None)
         };
-        let waited = show_duration(patience);
-        let heard = timeout(patience, hearing).await.ok();
+        let waited = show_duration(limit);
+        let heard = timeout(limit, hearing).await.ok();
         heard.with_context(|| format!("cannot be reached: no answer within {waited}"))?
     }
 }

@@ -8,16 +8,17 @@ use photofinish_model::plan::{NextTrial, Role};
 use photofinish_model::record::{Audit, Listener, Measurement, Relay, Status, Trial};
 use photofinish_model::units::show_duration;
 
-use super::crew::all;
 use super::measure::Measured;
+use super::runners::all;
 use super::{Conductor, network};
 use crate::processes::Log;
 use crate::protocol::{
-    Aim, Environment, HostOrder, LoadOrder, Made, Sampled, ServerOrder, ServicesOrder, Started,
+    CellAddress, Environment, HostRequest, LoadRequest, LoadResult, Sampled, ServerRequest,
+    ServicesRequest, Started,
 };
-use crate::trial::Setback;
+use crate::trial::TrialError;
 
-/// What a trial has gathered, which a setback does not take away.
+/// What a trial has gathered, which an error does not take away.
 #[derive(Default)]
 struct Gathered {
     measurement: Option<Measurement>,
@@ -41,19 +42,17 @@ impl Conductor<'_> {
     pub async fn trial(&self, next: NextTrial, watched: bool) -> Result<(Trial, String)> {
         let (started_at, started) = (SystemTime::now(), Instant::now());
         let mut gathered = Gathered::default();
-        let setback = self.attempt(next, watched, &mut gathered).await.err();
+        let error = self.attempt(next, watched, &mut gathered).await.err();
         let took_s = started.elapsed().as_secs_f64();
 
-        let status = setback
-            .as_ref()
-            .map_or(Status::Ok, |setback| setback.status);
+        let status = error.as_ref().map_or(Status::Ok, |error| error.status);
         let load = gathered.measurement.as_ref().map(|taken| &taken.load);
         if status == Status::Failed || load.is_some_and(may_be_cut_off) {
-            network::check(self.crew, self.plan).await?;
+            network::check(self.runners, self.plan).await?;
         }
 
-        let (reason, log) = match setback {
-            Some(Setback { reason, log, .. }) => (reason, log.unwrap_or(gathered.log)),
+        let (reason, log) = match error {
+            Some(TrialError { reason, log, .. }) => (reason, log.unwrap_or(gathered.log)),
             None => (String::new(), gathered.log),
         };
         let [reason, log] = self.mask([reason, log]).await;
@@ -77,26 +76,30 @@ impl Conductor<'_> {
         next: NextTrial,
         watched: bool,
         gathered: &mut Gathered,
-    ) -> Result<(), Setback> {
-        let (crew, cell) = (self.crew, next.cell);
-        if let Some(setback) = self.setbacks.get(&cell) {
-            return Err(setback.clone());
+    ) -> Result<(), TrialError> {
+        let (runners, cell) = (self.runners, next.cell);
+        if let Some(error) = self.errors.get(&cell) {
+            return Err(error.clone());
         }
-        let _: Vec<()> = crew.everyone(|_| HostOrder::Hold).await?;
-        let lent = crew.services(ServicesOrder::Lend { cell }).await?;
+        let _: Vec<()> = runners.everyone(|_| HostRequest::Hold).await?;
+        let environment = runners
+            .services(ServicesRequest::BeginTrial { cell })
+            .await?;
 
         let result = self
-            .exercise(next, watched, lent, &mut gathered.measurement)
+            .exercise(next, watched, environment, &mut gathered.measurement)
             .await;
         if result.is_err() {
-            let gather = |host| crew.load::<Made>(host, LoadOrder::Gather);
-            let _ = all(crew.with(Role::Load).map(gather).collect()).await;
-            let _ = crew.everyone::<Sampled, _>(|_| HostOrder::Collect).await;
+            let gather = |host| runners.load::<LoadResult>(host, LoadRequest::Gather);
+            let _ = all(runners.with(Role::Load).map(gather).collect()).await;
+            let _ = runners
+                .everyone::<Sampled, _>(|_| HostRequest::Collect)
+                .await;
         }
 
         let stopping = Instant::now();
-        gathered.log = crew.server(ServerOrder::Stop { cell }).await?;
-        let (audits, relay) = self.take_back(cell).await?;
+        gathered.log = runners.server(ServerRequest::Stop { cell }).await?;
+        let (audits, relay) = self.end_trial(cell).await?;
         if let Some(measurement) = &mut gathered.measurement {
             let workload = &self.plan.cells[cell].workload;
             let mut used = audits
@@ -113,33 +116,39 @@ impl Conductor<'_> {
         &self,
         next: NextTrial,
         watched: bool,
-        lent: Environment,
+        environment: Environment,
         measurement: &mut Option<Measurement>,
-    ) -> Result<(), Setback> {
-        let (crew, cell) = (self.crew, next.cell);
-        let started = self.start(cell, lent).await?;
-        let (aim, seed) = (started.aim.clone(), next.seed);
-        let checking = crew.load(crew.first(Role::Load), LoadOrder::Check { aim, seed });
+    ) -> Result<(), TrialError> {
+        let (runners, cell) = (self.runners, next.cell);
+        let started = self.start(cell, environment).await?;
+        let (at, seed) = (started.at.clone(), next.seed);
+        let checking = runners.load(runners.first(Role::Load), LoadRequest::Check { at, seed });
         let () = self.during("before the load", checking).await?;
 
         let Measured { taken, silent_for } = self.measure(next, watched, &started).await?;
         let measurement = measurement.insert(taken);
-        let () = crew.server(ServerOrder::Recheck { cell }).await?;
+        let () = runners.server(ServerRequest::Recheck { cell }).await?;
         // A capacity search overloads the server on purpose.
         if next.rate.is_some() {
             return Ok(());
         }
-        let judging = self.judge(&started.aim, measurement, &silent_for);
+        let judging = self.judge(&started.at, measurement, &silent_for);
         self.during("under load", judging).await
     }
 
     /// Returns once the server answers.
-    pub(super) async fn start(&self, cell: usize, lent: Environment) -> Result<Started, Setback> {
-        let crew = self.crew;
-        let mut started: Started = crew.server(ServerOrder::Start { cell, lent }).await?;
+    pub(super) async fn start(
+        &self,
+        cell: usize,
+        environment: Environment,
+    ) -> Result<Started, TrialError> {
+        let runners = self.runners;
+        let mut started: Started = runners
+            .server(ServerRequest::Start { cell, environment })
+            .await?;
         if started.listener == Listener::External {
-            for host in crew.with(Role::Load) {
-                let waited = crew.load(host, LoadOrder::Await { cell }).await?;
+            for host in runners.with(Role::Load) {
+                let waited = runners.load(host, LoadRequest::Await { cell }).await?;
                 started.after = started.after.max(waited);
             }
         }
@@ -150,10 +159,10 @@ impl Conductor<'_> {
     pub(super) async fn during<T>(
         &self,
         stage: &str,
-        work: impl Future<Output = Result<T, Setback>>,
-    ) -> Result<T, Setback> {
+        work: impl Future<Output = Result<T, TrialError>>,
+    ) -> Result<T, TrialError> {
         let stage = stage.into();
-        let mut ending = std::pin::pin!(self.crew.server::<()>(ServerOrder::Watch { stage }));
+        let mut ending = std::pin::pin!(self.runners.server::<()>(ServerRequest::Watch { stage }));
         let result = tokio::select! {
             biased;
             Err(ended) = &mut ending => return Err(ended),
@@ -170,10 +179,10 @@ impl Conductor<'_> {
     /// `silent_for` is how long each stream went on after its last ok reply.
     async fn judge(
         &self,
-        aim: &Aim,
+        at: &CellAddress,
         measurement: &Measurement,
         silent_for: &[Duration],
-    ) -> Result<(), Setback> {
+    ) -> Result<(), TrialError> {
         let stats = measurement.load.stats();
         let errors = stats
             .describe_errors()
@@ -182,16 +191,11 @@ impl Conductor<'_> {
             return Err(anyhow!("no request was ok: {errors}").into());
         }
         // Events are meant to hurt, and a server that does not recover is their result.
-        if !self.plan.cells[aim.cell].workload.events.is_empty() {
+        if !self.plan.cells[at.cell].workload.events.is_empty() {
             return Ok(());
         }
         let mut classes = measurement.load.classes.iter();
-        for (index, stream) in self.plan.cells[aim.cell]
-            .workload
-            .streams
-            .iter()
-            .enumerate()
-        {
+        for (index, stream) in self.plan.cells[at.cell].workload.streams.iter().enumerate() {
             let own = classes.by_ref().take(stream.classes.len());
             let timed_out: u64 = own.map(|class| class.requests.timed_out).sum();
             // A hang costs one timeout a connection, which would pass for a small share of errors.
@@ -200,30 +204,36 @@ impl Conductor<'_> {
             }
             // A stream may be starved by the others, so it gets longer than its own timeout.
             let most = Duration::from_secs(5);
-            let patience = match silent_for.len() {
+            let timeout = match silent_for.len() {
                 1 => stream.settings.timeout.min(most),
                 _ => most,
             };
-            let order = LoadOrder::Probe {
-                aim: aim.clone(),
+            let request = LoadRequest::Probe {
+                at: at.clone(),
                 stream: index,
-                patience,
+                timeout,
             };
-            if !self.crew.load(self.crew.first(Role::Load), order).await? {
-                let patience = show_duration(patience);
-                return Err(Setback::failed(format!(
-                    "the server hung under load: {errors}, and no reply within {patience} afterwards"
+            if !self
+                .runners
+                .load(self.runners.first(Role::Load), request)
+                .await?
+            {
+                let timeout = show_duration(timeout);
+                return Err(TrialError::failed(format!(
+                    "the server hung under load: {errors}, and no reply within {timeout} afterwards"
                 )));
             }
         }
         Ok(())
     }
 
-    pub(super) async fn take_back(
+    pub(super) async fn end_trial(
         &self,
         cell: usize,
-    ) -> Result<(Vec<Audit>, Option<Relay>), Setback> {
-        self.crew.services(ServicesOrder::TakeBack { cell }).await
+    ) -> Result<(Vec<Audit>, Option<Relay>), TrialError> {
+        self.runners
+            .services(ServicesRequest::EndTrial { cell })
+            .await
     }
 
     /// Only the services' host knows the passwords that it made.
@@ -231,7 +241,10 @@ impl Conductor<'_> {
         if texts.iter().all(String::is_empty) {
             return texts;
         }
-        let masked = self.crew.services(ServicesOrder::Mask(texts.into())).await;
-        masked.unwrap_or_else(|setback| [setback.reason, String::new()])
+        let masked = self
+            .runners
+            .services(ServicesRequest::Mask(texts.into()))
+            .await;
+        masked.unwrap_or_else(|error| [error.reason, String::new()])
     }
 }

@@ -65,10 +65,10 @@ impl Client {
     }
 
     /// How many more connections the service would take.
-    pub(crate) async fn room(&mut self) -> Result<i64> {
+    pub(crate) async fn spare_connections(&mut self) -> Result<i64> {
         match self {
-            Self::Postgres(postgres) => bounded(postgres.room()).await,
-            Self::Memcached(memcached) => memcached.room(),
+            Self::Postgres(postgres) => bounded(postgres.spare_connections()).await,
+            Self::Memcached(memcached) => memcached.spare_connections(),
         }
     }
 

@@ -15,9 +15,9 @@ use photofinish_model::plan::Action;
 use photofinish_model::record::Origin;
 use tokio::process::Command;
 
-use super::keeper::SHUTDOWN_LIMIT;
 use super::postgres::settings;
 use super::source::{Found, Needs};
+use super::supervisor::SHUTDOWN_LIMIT;
 use super::{fresh_password, key, title};
 use crate::processes::Log;
 use crate::protocol::note;
@@ -139,7 +139,7 @@ fn adapt(
 }
 
 /// Pauses, unpauses or restarts a container of the run of this scratch folder.
-pub(crate) async fn order(verb: &str, service: Service, scratch: &Path) -> Result<()> {
+pub(crate) async fn control(verb: &str, service: Service, scratch: &Path) -> Result<()> {
     let project = scratch.file_name().unwrap_or_default().to_string_lossy();
     let mut command = compose(&project, &scratch.join(MARKER), &[verb, key(service)]);
     let mut limit = QUESTION_LIMIT;
@@ -204,7 +204,7 @@ async fn locate(
         address,
         from: Origin::Compose,
         private: project != PROJECT,
-        keeper: None,
+        supervisor: None,
     })
 }
 

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use photofinish_model::record::Relay;
 
 use super::client::{LIMIT, bounded, within};
-use super::keeper::Keeper;
 use super::postgres::{self, url};
 use super::relay::{self, Endpoint};
 use super::source::Needs;
+use super::supervisor::Supervisor;
 use crate::processes::cpu_time;
 
 /// Round trips are timed until there are this many, or at least three and they have taken `BRIEF`.
@@ -19,7 +19,7 @@ const PROBES: usize = 31;
 const BRIEF: Duration = Duration::from_millis(100);
 
 /// Where each trial's relay listens, and where it leads.
-pub(crate) struct Detour {
+pub(crate) struct RelayRoute {
     listen: Endpoint,
     target: Endpoint,
 }
@@ -34,7 +34,7 @@ pub(crate) struct Delayed {
     seen: Relay,
 }
 
-impl Detour {
+impl RelayRoute {
     pub(crate) async fn new(url: &str, private: bool, needs: &Needs<'_>) -> Result<Self> {
         let target = bounded(url::endpoint(url)).await?;
         // PostgreSQL may trust whoever can reach it, so the relay is open to as few as can be.
@@ -54,7 +54,7 @@ impl Detour {
 
     pub(crate) async fn open(
         &self,
-        keeper: &mut Keeper,
+        supervisor: &mut Supervisor,
         direct: &str,
         delay: Duration,
     ) -> Result<Delayed> {
@@ -63,7 +63,7 @@ impl Detour {
             target: self.target.clone(),
             delay,
         };
-        let (pid, listening) = bounded(keeper.start_relay(args)).await?;
+        let (pid, listening) = bounded(supervisor.start_relay(args)).await?;
         let url = url::redirected(direct, &listening);
         let direct_s = bounded(round_trip_s(direct)).await?;
         // Logging in takes a few round trips too.
@@ -84,9 +84,9 @@ impl Detour {
 
 impl Delayed {
     /// An error if the relay did not last.
-    pub(crate) async fn close(self, keeper: &mut Keeper) -> Result<Relay> {
+    pub(crate) async fn close(self, supervisor: &mut Supervisor) -> Result<Relay> {
         let (cpu_s, elapsed) = (cpu_time(self.pid), self.since.elapsed());
-        bounded(keeper.end_relay()).await?;
+        bounded(supervisor.end_relay()).await?;
         Ok(Relay {
             cpu_s: cpu_s.context("cannot read its relay's CPU time")? - self.seen.cpu_s,
             elapsed_s: elapsed.as_secs_f64(),

@@ -15,9 +15,9 @@ use rustix::process::Signal;
 use tokio::process::Command;
 
 use super::client::{Client, within};
-use super::keeper::{Keeper, Ward};
 use super::postgres::{settings, url};
 use super::source::{Found, Needs};
+use super::supervisor::{Supervised, Supervisor};
 use super::{fresh_password, key};
 use crate::processes::{Log, Process, Role};
 
@@ -49,10 +49,10 @@ pub(crate) async fn start_from(folder: &Path, needs: &Needs<'_>) -> Result<Found
         Service::Memcached => memcached(needs)?,
     };
     let path = folder.join(key(service)).into();
-    let ward = Ward::Program { path, arguments };
-    let mut keeper = Keeper::start(service, ward, needs.cpus, needs.scratch.path())?;
+    let supervised = Supervised::Program { path, arguments };
+    let mut supervisor = Supervisor::start(service, supervised, needs.cpus, needs.scratch.path())?;
     let mut client = Client::new(service, &address, true, "starting", needs.plan);
-    if let Err(error) = await_answer(&mut keeper, &mut client).await {
+    if let Err(error) = await_answer(&mut supervisor, &mut client).await {
         let refused = needs.blame_settings(&format!("{error:#}"));
         return Err(refused.map_or(error, Into::into));
     }
@@ -60,15 +60,15 @@ pub(crate) async fn start_from(folder: &Path, needs: &Needs<'_>) -> Result<Found
         address,
         from: Origin::Installed,
         private: true,
-        keeper: Some(keeper),
+        supervisor: Some(supervisor),
     })
 }
 
 /// Waits for a service that has just been started, or started again.
-pub(crate) async fn await_answer(keeper: &mut Keeper, client: &mut Client) -> Result<()> {
+pub(crate) async fn await_answer(supervisor: &mut Supervisor, client: &mut Client) -> Result<()> {
     let deadline = tokio::time::Instant::now() + START_LIMIT;
     loop {
-        within(START_LIMIT, keeper.check()).await?;
+        within(START_LIMIT, supervisor.check()).await?;
         match client.version().await {
             Ok(_) => return Ok(()),
             Err(error) if tokio::time::Instant::now() > deadline => {

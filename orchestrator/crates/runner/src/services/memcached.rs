@@ -118,7 +118,7 @@ impl Memcached {
         self.stat("version")
     }
 
-    pub(crate) fn room(&self) -> Result<i64> {
+    pub(crate) fn spare_connections(&self) -> Result<i64> {
         // Its limit is on descriptors, of which each thread holds a few.
         let own = self.stat::<i64>("reserved_fds")? + self.stat::<i64>("curr_connections")?;
         Ok(self.stat::<i64>("max_connections")? - own)

@@ -130,7 +130,7 @@ impl Postgres {
         Ok(version.split(' ').next().unwrap_or_default().into())
     }
 
-    pub(crate) async fn room(&mut self) -> Result<i64> {
+    pub(crate) async fn spare_connections(&mut self) -> Result<i64> {
         // Sessions of other roles hide most columns from an ordinary one, but not these two.
         self.number("
             WITH used AS (SELECT datname, usename FROM pg_stat_activity WHERE datname IS NOT NULL AND usename IS NOT NULL)

@@ -2,7 +2,7 @@
 //!
 //! It has a loop of its own around a timerfd, since tokio's timers round up to a millisecond.
 
-mod link;
+mod connection;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -22,7 +22,7 @@ use rustix::time::{
 use serde::{Deserialize, Serialize};
 use socket2::{SockAddr, Socket, Type};
 
-use self::link::Link;
+use self::connection::Connection;
 
 /// The tokens of sockets are twice their link's number, plus their side.
 const LISTENER: u64 = u64::MAX;
@@ -89,7 +89,7 @@ pub(crate) fn main(args: &Args) -> Result<Infallible> {
         listener,
         target: args.target.address()?,
         one_way: args.delay / 2,
-        links: HashMap::new(),
+        connections: HashMap::new(),
         accepted: 0,
         alarms: BinaryHeap::new(),
     };
@@ -107,7 +107,7 @@ struct Relay {
     listener: Socket,
     target: SockAddr,
     one_way: Duration,
-    links: HashMap<u64, Link>,
+    connections: HashMap<u64, Connection>,
     accepted: u64,
     /// When some link has something to deliver.
     alarms: BinaryHeap<Reverse<(Instant, u64)>>,
@@ -131,8 +131,8 @@ impl Relay {
                 match event.data.u64() {
                     LISTENER => self.accept()?,
                     TIMER => set_for = None,
-                    token => self.attend(token / 2, |link| {
-                        link.ready(token as usize % 2, event.flags, &mut buffer);
+                    token => self.update(token / 2, |connection| {
+                        connection.ready(token as usize % 2, event.flags, &mut buffer);
                     })?,
                 }
             }
@@ -145,7 +145,7 @@ impl Relay {
                     break;
                 }
                 self.alarms.pop();
-                self.attend(number, |link| link.ring(due, &mut buffer))?;
+                self.update(number, |connection| connection.on_alarm(due, &mut buffer))?;
             }
         }
     }
@@ -167,24 +167,25 @@ impl Relay {
             Err(error) => return Err(error),
         };
         client.set_nonblocking(true)?;
-        let link = Link::open(client, socket(&self.target)?, &self.target, self.one_way);
+        let connection =
+            Connection::open(client, socket(&self.target)?, &self.target, self.one_way);
         self.accepted += 1;
-        self.links.insert(self.accepted, link);
-        self.attend(self.accepted, |_| {})
+        self.connections.insert(self.accepted, connection);
+        self.update(self.accepted, |_| {})
     }
 
     /// Lets a link act, and then has it woken for what it now waits for.
-    fn attend(&mut self, number: u64, act: impl FnOnce(&mut Link)) -> io::Result<()> {
-        let Some(link) = self.links.get_mut(&number) else {
+    fn update(&mut self, number: u64, act: impl FnOnce(&mut Connection)) -> io::Result<()> {
+        let Some(connection) = self.connections.get_mut(&number) else {
             return Ok(());
         };
-        act(link);
-        if link.is_over() {
-            self.links.remove(&number);
+        act(connection);
+        if connection.is_over() {
+            self.connections.remove(&number);
             return Ok(());
         }
         self.alarms
-            .extend(link.new_alarm().map(|due| Reverse((due, number))));
-        link.watch(&self.epoll, 2 * number)
+            .extend(connection.new_alarm().map(|due| Reverse((due, number))));
+        connection.watch(&self.epoll, 2 * number)
     }
 }

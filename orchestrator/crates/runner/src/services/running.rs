@@ -8,21 +8,21 @@ use photofinish_model::plan::{Action, Cell, Event, Source, Transport};
 use photofinish_model::record::{Audit, Happened, Origin, Relay, ServiceState};
 
 use super::client::{Client, LIMIT, bounded, within};
-use super::delay::{Delayed, Detour};
-use super::keeper::{Keeper, SHUTDOWN_LIMIT, Ward};
+use super::delay::{Delayed, RelayRoute};
 use super::postgres::contents::Contents;
 use super::source::{self, Found, Needs, Refused};
+use super::supervisor::{SHUTDOWN_LIMIT, Supervised, Supervisor};
 use super::{download, installed, key, title, unusable};
 use crate::protocol::note;
-use crate::trial::Setback;
+use crate::trial::TrialError;
 
 pub(crate) struct Running {
     service: Service,
     pub client: Client,
     pub state: ServiceState,
-    pub keeper: Option<Keeper>,
+    pub supervisor: Option<Supervisor>,
     contents: Contents,
-    detour: Option<Detour>,
+    relay_route: Option<RelayRoute>,
     /// These two are of the trial under way.
     delayed: Option<Delayed>,
     restarted: bool,
@@ -30,19 +30,22 @@ pub(crate) struct Running {
 
 impl Running {
     /// The outer error refuses the run.
-    pub(crate) async fn start(needs: &Needs<'_>, source: &Source) -> Result<Result<Self, Setback>> {
+    pub(crate) async fn start(
+        needs: &Needs<'_>,
+        source: &Source,
+    ) -> Result<Result<Self, TrialError>> {
         let service = needs.service;
         let (name, install) = (title(service), installed::install_command(service));
-        let setback = match source::find(needs, source).await {
+        let error = match source::find(needs, source).await {
             Ok(Some(found)) => {
                 let connected = Self::connect(needs, found).await;
                 return Ok(connected.map_err(|error| unusable(service, &error)));
             }
-            Ok(None) if *source == Source::Compose => Setback::skipped(format!(
+            Ok(None) if *source == Source::Compose => TrialError::skipped(format!(
                 "{name} is to come from compose, and `docker compose` does not work here. \
                 Start Docker, or leave out `from` and install it with: {install}"
             )),
-            Ok(None) => Setback::skipped(format!(
+            Ok(None) => TrialError::skipped(format!(
                 "{name} is not installed. Install it with: {install}"
             )),
             Err(error) if error.is::<Refused>() => return Err(error),
@@ -51,11 +54,11 @@ impl Running {
                     Source::Auto => "It is not installed either. Install it",
                     _ => "Or leave out `from` and install it",
                 };
-                Setback::skipped(format!("{name} {error}. {instead} with: {install}"))
+                TrialError::skipped(format!("{name} {error}. {instead} with: {install}"))
             }
             Err(error) => unusable(service, &error),
         };
-        Ok(Err(setback))
+        Ok(Err(error))
     }
 
     async fn connect(needs: &Needs<'_>, found: Found) -> Result<Self> {
@@ -74,16 +77,16 @@ impl Running {
                 (Origin::Url, _) => "using the url from the matrix",
             }
         ));
-        let mut keeper = found.keeper;
-        if keeper.is_none() && (needs.is_delayed() || needs.is_disturbed()) {
-            let ward = if private {
-                Ward::Container
+        let mut supervisor = found.supervisor;
+        if supervisor.is_none() && (needs.is_delayed() || needs.has_events()) {
+            let supervised = if private {
+                Supervised::Container
             } else {
-                Ward::Foreign
+                Supervised::Foreign
             };
-            keeper = Some(Keeper::start(
+            supervisor = Some(Supervisor::start(
                 service,
-                ward,
+                supervised,
                 needs.cpus,
                 needs.scratch.path(),
             )?);
@@ -102,9 +105,9 @@ impl Running {
                 pinned: private,
                 transport,
             },
-            keeper,
+            supervisor,
             contents: Contents::default(),
-            detour: None,
+            relay_route: None,
             delayed: None,
             restarted: false,
         })
@@ -118,14 +121,17 @@ impl Running {
             .cells
             .iter()
             .filter_map(|cell| cell.pools.get(&service));
-        let room = self.client.room().await?;
-        if let Some(pool) = pools.max().filter(|&&pool| i64::from(pool) > room) {
+        let spare_connections = self.client.spare_connections().await?;
+        if let Some(pool) = pools
+            .max()
+            .filter(|&&pool| i64::from(pool) > spare_connections)
+        {
             let raise = match (service, private) {
                 (Service::Postgres, true) => "raise max_connections in `postgres.settings`",
                 _ => "give the `url` of a server whose max_connections is higher",
             };
             bail!(
-                "`{}.pool` is {pool}, but {} has room for only {room} more connections: lower the pool, or {raise}",
+                "`{}.pool` is {pool}, but {} has room for only {spare_connections} more connections: lower the pool, or {raise}",
                 key(service),
                 title(service)
             );
@@ -133,7 +139,8 @@ impl Running {
         match &mut self.client {
             Client::Postgres(postgres) => {
                 if needs.is_delayed() {
-                    self.detour = Some(Detour::new(&postgres.server_url, private, needs).await?);
+                    self.relay_route =
+                        Some(RelayRoute::new(&postgres.server_url, private, needs).await?);
                 }
                 self.contents = Contents::prepare(needs.plan, postgres).await?;
             }
@@ -149,27 +156,27 @@ impl Running {
     /// The root of the processes whose CPU time counts as this service's.
     pub(crate) fn sampled(&self) -> Option<i32> {
         let is_child = matches!(self.state.from, Origin::Installed | Origin::Download);
-        let keeper = self.keeper.as_ref();
-        keeper
-            .filter(|_| is_child || self.detour.is_some())
-            .map(Keeper::pid)
+        let supervisor = self.supervisor.as_ref();
+        supervisor
+            .filter(|_| is_child || self.relay_route.is_some())
+            .map(Supervisor::pid)
     }
 
     /// Returns the address for the cell's server.
-    pub(crate) async fn lend(&mut self, cell: &Cell) -> Result<String> {
+    pub(crate) async fn begin_trial(&mut self, cell: &Cell) -> Result<String> {
         // The last trial may have failed before it gave the service back.
         if self.delayed.is_some() || self.restarted {
-            let _ = self.take_back().await;
+            let _ = self.end_trial().await;
         }
         let mut address = self.client.address().to_owned();
         if let Client::Postgres(postgres) = &mut self.client {
             self.contents.renew(postgres).await?;
-            if let (Some(delay), Some(detour), Some(keeper)) =
-                (cell.delay, &self.detour, &mut self.keeper)
+            if let (Some(delay), Some(relay_route), Some(supervisor)) =
+                (cell.delay, &self.relay_route, &mut self.supervisor)
             {
                 let delayed = self
                     .delayed
-                    .insert(detour.open(keeper, &address, delay).await?);
+                    .insert(relay_route.open(supervisor, &address, delay).await?);
                 address.clone_from(&delayed.url);
                 within(LIMIT + delay, postgres.settle()).await?;
             }
@@ -179,17 +186,17 @@ impl Running {
         Ok(address)
     }
 
-    pub(crate) async fn take_back(&mut self) -> Result<(Option<Audit>, Option<Relay>)> {
+    pub(crate) async fn end_trial(&mut self) -> Result<(Option<Audit>, Option<Relay>)> {
         let (restarted, delayed) = (std::mem::take(&mut self.restarted), self.delayed.take());
         let mut relay = None;
-        if let Some(keeper) = &mut self.keeper {
+        if let Some(supervisor) = &mut self.supervisor {
             // An event that was cut short is still being carried out, or undone.
             match restarted {
-                true => installed::await_answer(keeper, &mut self.client).await?,
-                false => bounded(keeper.check()).await?,
+                true => installed::await_answer(supervisor, &mut self.client).await?,
+                false => bounded(supervisor.check()).await?,
             }
             if let Some(delayed) = delayed {
-                relay = Some(delayed.close(keeper).await?);
+                relay = Some(delayed.close(supervisor).await?);
             }
         }
         // A restart loses some of the counts, or all.
@@ -198,7 +205,7 @@ impl Running {
     }
 
     /// Carries out those of the events that are this service's.
-    pub(crate) async fn disturb(
+    pub(crate) async fn run_events(
         &mut self,
         events: &[Event],
         opens: Instant,
@@ -210,17 +217,18 @@ impl Running {
             if !is_pause && event.action != Action::Restart(self.service) {
                 continue;
             }
-            let keeper = self.keeper.as_mut();
-            let keeper = keeper.with_context(|| format!("{name} is not ours to disturb"))?;
+            let supervisor = self.supervisor.as_mut();
+            let supervisor =
+                supervisor.with_context(|| format!("{name} is not ours to disturb"))?;
             tokio::time::sleep_until((opens + event.at).into()).await;
             let from_s = now_s();
             if is_pause {
                 let lasts = event.lasts.unwrap_or_default();
-                let paused = within(lasts + 2 * LIMIT, keeper.pause(lasts)).await;
+                let paused = within(lasts + 2 * LIMIT, supervisor.pause(lasts)).await;
                 paused.with_context(|| format!("cannot pause and resume {name}"))?;
             } else {
                 self.restarted = true;
-                let restarted = restart(keeper, &mut self.client).await;
+                let restarted = restart(supervisor, &mut self.client).await;
                 restarted.with_context(|| format!("cannot restart {name}"))?;
             }
             let until_s = now_s();
@@ -230,9 +238,9 @@ impl Running {
     }
 }
 
-async fn restart(keeper: &mut Keeper, client: &mut Client) -> Result<()> {
-    within(SHUTDOWN_LIMIT + 2 * LIMIT, keeper.restart()).await?;
-    installed::await_answer(keeper, client).await?;
+async fn restart(supervisor: &mut Supervisor, client: &mut Client) -> Result<()> {
+    within(SHUTDOWN_LIMIT + 2 * LIMIT, supervisor.restart()).await?;
+    installed::await_answer(supervisor, client).await?;
     match client {
         Client::Memcached(memcached) => memcached.fill(),
         Client::Postgres(_) => Ok(()),

@@ -7,8 +7,8 @@ use photofinish_contract::Service;
 use photofinish_model::plan::{Action, Plan, Role, Source, Transport};
 use photofinish_model::record::Origin;
 
-use super::keeper::Keeper;
 use super::postgres::{contents, settings, url};
+use super::supervisor::Supervisor;
 use super::{compose, download, installed, key, memcached, title};
 use crate::processes;
 use crate::protocol::note;
@@ -29,7 +29,7 @@ pub(crate) struct Found {
     pub from: Origin,
     /// Started for this run, so nobody else uses it.
     pub private: bool,
-    pub keeper: Option<Keeper>,
+    pub supervisor: Option<Supervisor>,
 }
 
 /// The matrix is at fault, which refuses the run where any other error only fails cells.
@@ -75,7 +75,7 @@ impl Needs<'_> {
         events.any(|event| event.action == action(self.service))
     }
 
-    pub(crate) fn is_disturbed(&self) -> bool {
+    pub(crate) fn has_events(&self) -> bool {
         self.has_event(Action::Pause) || self.has_event(Action::Restart)
     }
 
@@ -106,7 +106,7 @@ impl Needs<'_> {
             Service::Postgres => contents::has_sql(self.plan),
             Service::Memcached => !self.plan.items.is_empty(),
         };
-        is_filled || self.has_settings() || self.is_disturbed() || self.address.is_some()
+        is_filled || self.has_settings() || self.has_events() || self.address.is_some()
     }
 
     /// Refuses what cannot be done, before anything is started.
@@ -122,7 +122,7 @@ impl Needs<'_> {
             Service::Postgres => url::is_local(url),
             Service::Memcached => memcached::is_local(url),
         };
-        if self.is_disturbed() {
+        if self.has_events() {
             bail!(
                 "{name} is given by `url`, and only a service that the run starts is paused or restarted"
             );
@@ -148,7 +148,7 @@ pub(crate) async fn find(needs: &Needs<'_>, source: &Source) -> Result<Option<Fo
             address: url.clone(),
             from: Origin::Url,
             private: false,
-            keeper: None,
+            supervisor: None,
         }));
     }
     if *source == Source::Download {
@@ -189,7 +189,7 @@ pub(crate) async fn find(needs: &Needs<'_>, source: &Source) -> Result<Option<Fo
 }
 
 /// Where `auto` would find the service, in words, or else how to get it. It starts nothing.
-pub(crate) async fn whereabouts(service: Service) -> Result<String, String> {
+pub(crate) async fn describe_source(service: Service) -> Result<String, String> {
     let compose = compose::already_up(service).await;
     let is_postgres = service == Service::Postgres;
     let install = installed::install_command(service);

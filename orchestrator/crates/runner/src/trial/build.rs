@@ -5,26 +5,26 @@ use std::path::Path;
 use anyhow::ensure;
 use photofinish_model::plan::{Program, Requirement, Server};
 
-use super::Setback;
+use super::TrialError;
 use super::server::user_command;
+use crate::context::HostContext;
 use crate::processes::{Log, Process, Role};
 use crate::protocol::{Environment, note};
-use crate::site::Site;
 
-pub(crate) async fn require(site: &Site, server: &Server) -> Result<(), Setback> {
+pub(crate) async fn require(context: &HostContext, server: &Server) -> Result<(), TrialError> {
     if let Program::Command { requires, cwd, .. } = &server.program
         && let Some(Requirement { check, hint }) = requires
-        && run(site, server, check, cwd, Vec::new()).await.is_err()
+        && run(context, server, check, cwd, Vec::new()).await.is_err()
     {
         let hint = hint
             .as_ref()
             .map_or(String::new(), |hint| format!(". {hint}"));
-        let place = if site.plan.hosts.is_empty() {
+        let place = if context.plan.hosts.is_empty() {
             "here".into()
         } else {
-            format!("on host `{}`", site.host.name)
+            format!("on host `{}`", context.host.name)
         };
-        return Err(Setback::skipped(format!(
+        return Err(TrialError::skipped(format!(
             "`{}` does not work {place}{hint}",
             check.join(" ")
         )));
@@ -32,35 +32,39 @@ pub(crate) async fn require(site: &Site, server: &Server) -> Result<(), Setback>
     Ok(())
 }
 
-pub(crate) async fn build(site: &Site, server: &Server, lent: Environment) -> Result<(), Setback> {
+pub(crate) async fn build(
+    context: &HostContext,
+    server: &Server,
+    environment: Environment,
+) -> Result<(), TrialError> {
     if let Program::Command { build, cwd, .. } = &server.program
         && let Some(words) = build
     {
         note(format!("building {}", server.name));
-        run(site, server, words, cwd, lent).await?;
+        run(context, server, words, cwd, environment).await?;
     }
     Ok(())
 }
 
 async fn run(
-    site: &Site,
+    context: &HostContext,
     server: &Server,
     words: &[String],
     cwd: &Path,
-    lent: Environment,
-) -> Result<(), Setback> {
+    environment: Environment,
+) -> Result<(), TrialError> {
     let mut command = user_command(words, cwd);
-    command.envs(lent).envs(&server.env);
-    let log = Log::create(site.scratch.path())?;
+    command.envs(environment).envs(&server.env);
+    let log = Log::create(context.scratch.path())?;
     let building = async {
-        let role = Role::Guest(site.guests());
-        let status = Process::start(command, &site.cores.concat(), &log, role)?
+        let role = Role::Guest(context.guests());
+        let status = Process::start(command, &context.cores.concat(), &log, role)?
             .wait()
             .await?;
         ensure!(status.success(), "{status}");
         Ok(())
     };
-    building.await.map_err(|error| Setback {
+    building.await.map_err(|error| TrialError {
         log: Some(log.text()),
         ..error.context("the build failed").into()
     })

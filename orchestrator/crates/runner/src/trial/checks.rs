@@ -8,7 +8,7 @@ use photofinish_load::{Expect, Reply, Request, ServerAddress};
 use photofinish_model::plan::{Cell, Program, Server};
 use photofinish_model::units::show_duration;
 
-use super::{Place, spec};
+use super::{ServerLocation, spec};
 
 /// A server that errs now and then still gets measured, with its errors shown.
 const TRIES: u64 = 10;
@@ -55,7 +55,7 @@ pub(crate) async fn first_reply(
         Some(ip) if ip != Ipv4Addr::LOCALHOST => format!("$HOST ({ip}) and "),
         _ => String::new(),
     };
-    let place = match &server.program {
+    let location = match &server.program {
         Program::Url(url) => url.clone(),
         Program::Command {
             port: Some(port), ..
@@ -63,21 +63,26 @@ pub(crate) async fn first_reply(
         _ => format!("{host}$PORT, or on a fixed `port`"),
     };
     bail!(
-        "the server was not ready on {path} within {} ({last}). It has to listen on {place}; \
+        "the server was not ready on {path} within {} ({last}). It has to listen on {location}; \
         `ready_timeout` gives it longer",
         show_duration(server.ready_timeout)
     );
 }
 
 /// Sends each kind of request of the workload, and checks the reply.
-pub(crate) async fn replies(cell: &Cell, place: &Place, seed: u64) -> Result<()> {
+pub(crate) async fn replies(cell: &Cell, location: &ServerLocation, seed: u64) -> Result<()> {
     for stream in &cell.workload.streams {
         for class in &stream.classes {
-            let class = spec::class(cell, class, place)?;
+            let class = spec::class(cell, class, location)?;
             // Other values for each try, since some may name a row that is not there.
             let draw = |tries| class.sample(seed.wrapping_add(tries));
-            let (Request { method, path, .. }, reply) =
-                best_reply(&place.target, draw, &class.expect, stream.settings.timeout).await;
+            let (Request { method, path, .. }, reply) = best_reply(
+                &location.target,
+                draw,
+                &class.expect,
+                stream.settings.timeout,
+            )
+            .await;
             let reply =
                 reply.with_context(|| format!("the server did not answer {method} {path}"))?;
             judge(&reply, &class.expect)

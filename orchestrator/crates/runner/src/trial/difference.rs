@@ -5,14 +5,14 @@ use serde_json::Value;
 
 use super::checks::contrast;
 
-pub(crate) struct Answer {
+pub(crate) struct Observed {
     pub reply: Reply,
     /// Whether the server's next reply had another body, as with a time or an id in it.
     pub varies: bool,
 }
 
 /// A clause about `ours`, in which `name` is the server that gave `theirs`.
-pub(crate) fn difference(ours: &Answer, theirs: &Answer, name: &str) -> Option<String> {
+pub(crate) fn difference(ours: &Observed, theirs: &Observed, name: &str) -> Option<String> {
     let (one, other) = (&ours.reply, &theirs.reply);
     let sizes = [one, other].map(|reply| reply.body.len());
     let [said, expected] = if one.status != other.status {
@@ -55,8 +55,8 @@ fn same_content(one: &[u8], other: &[u8]) -> bool {
 mod tests {
     use super::*;
 
-    fn answer(status: u16, content_type: &str, body: &str) -> Answer {
-        Answer {
+    fn observed(status: u16, content_type: &str, body: &str) -> Observed {
+        Observed {
             reply: Reply {
                 status,
                 content_type: Some(content_type.into()),
@@ -69,18 +69,18 @@ mod tests {
 
     #[test]
     fn the_status_the_body_and_the_media_type_count() {
-        let theirs = answer(200, "text/plain", "ok");
+        let theirs = observed(200, "text/plain", "ok");
         for (ours, said) in [
             (
-                answer(201, "text/plain", "ok"),
+                observed(201, "text/plain", "ok"),
                 "status 201, and b with status 200",
             ),
             (
-                answer(200, "text/plain", "ok\n"),
+                observed(200, "text/plain", "ok\n"),
                 r#""ok\n" (3 bytes), and b with "ok" (2 bytes)"#,
             ),
             (
-                answer(200, "text/html", "ok"),
+                observed(200, "text/html", "ok"),
                 "text/html, and b with text/plain",
             ),
         ] {
@@ -91,8 +91,8 @@ mod tests {
 
     #[test]
     fn the_layout_of_json_and_the_charset_do_not() {
-        let theirs = answer(200, "application/json", r#"{"a":1,"b":[2]}"#);
-        let ours = |body| answer(200, "Application/JSON; charset=utf-8", body);
+        let theirs = observed(200, "application/json", r#"{"a":1,"b":[2]}"#);
+        let ours = |body| observed(200, "Application/JSON; charset=utf-8", body);
         assert_eq!(
             difference(&ours("{\"b\": [2], \"a\": 1}\n"), &theirs, "b"),
             None
@@ -102,10 +102,10 @@ mod tests {
 
     #[test]
     fn a_body_that_varies_is_compared_by_size() {
-        let theirs = answer(200, "text/plain", "12:00:01");
-        let ours = |body| Answer {
+        let theirs = observed(200, "text/plain", "12:00:01");
+        let ours = |body| Observed {
             varies: true,
-            ..answer(200, "text/plain", body)
+            ..observed(200, "text/plain", body)
         };
         assert_eq!(difference(&ours("12:00:02"), &theirs, "b"), None);
         let found = difference(&ours("12"), &theirs, "b").unwrap();

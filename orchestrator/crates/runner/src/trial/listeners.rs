@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use photofinish_model::plan::{Program, Server};
 use photofinish_model::record::Listener;
 
-use crate::processes::{self, Family};
+use crate::processes::{self, ProcessTree};
 
 /// Programs that have a daemon open the port for them, and those daemons.
 const LAUNCHERS: [&str; 9] = [
@@ -26,13 +26,9 @@ pub(crate) fn ownership(
     server: &Server,
     port: u16,
     sockets: &BTreeSet<u64>,
-    family: &Family,
+    tree: &ProcessTree,
 ) -> Result<Listener> {
-    let held: Vec<_> = family
-        .pids()
-        .into_iter()
-        .map(processes::sockets_of)
-        .collect();
+    let held: Vec<_> = tree.pids().into_iter().map(processes::sockets_of).collect();
     let is_ours = |inode: &u64| held.iter().flatten().any(|sockets| sockets.contains(inode));
     let Some(&foreign) = sockets.iter().find(|inode| !is_ours(inode)) else {
         // With no socket at all, the port is forwarded inside the kernel.
@@ -71,12 +67,12 @@ pub(crate) fn recheck(
     server: &Server,
     port: u16,
     before: &BTreeSet<u64>,
-    family: &Family,
+    tree: &ProcessTree,
 ) -> Result<()> {
     let now = processes::listening(port);
     if now != *before {
         ensure!(!now.is_empty(), "the server stopped listening under load");
-        ownership(server, port, &now, family)?;
+        ownership(server, port, &now, tree)?;
     }
     Ok(())
 }

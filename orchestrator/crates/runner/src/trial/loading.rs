@@ -10,21 +10,21 @@ use photofinish_model::units::show_duration;
 use tokio::task::JoinSet;
 use tokio::time::{sleep_until, timeout};
 
-use crate::protocol::{Event, Made};
+use crate::protocol::{Event, LoadResult};
 
 /// So that a short trial has figures by the next time that they are drawn.
 const LIVE: Duration = Duration::from_millis(500);
-const GLANCE: Duration = Duration::from_millis(20);
+const LEAST_STEP: Duration = Duration::from_millis(20);
 
 /// Dropping it stops the load.
 #[derive(Default)]
 pub(crate) struct Loading {
-    streams: Vec<Stream>,
+    streams: Vec<StreamRun>,
     runs: JoinSet<(usize, Result<Outcome, photofinish_load::Error>)>,
     late: Duration,
 }
 
-struct Stream {
+struct StreamRun {
     control: Arc<Control>,
     /// Those that its threads run on.
     cpus: Vec<usize>,
@@ -35,11 +35,11 @@ struct Stream {
     gives_up_after: Option<Duration>,
     outcome: Option<Outcome>,
     /// The count of its ok replies, and when that last rose.
-    heard: (u64, Instant),
+    last_ok: (u64, Instant),
     silent_for: Duration,
 }
 
-impl Drop for Stream {
+impl Drop for StreamRun {
     fn drop(&mut self) {
         self.control.stop();
     }
@@ -56,7 +56,7 @@ impl Loading {
                 Control::held()
             });
             let cpus = spec.cpus.iter().take(spec.threads() as usize);
-            self.streams.push(Stream {
+            self.streams.push(StreamRun {
                 control: control.clone(),
                 cpus: cpus.copied().collect(),
                 length: spec.warmup + spec.duration,
@@ -64,7 +64,7 @@ impl Loading {
                 gives_up_after: matches!(spec.shape, Shape::Count { .. })
                     .then(|| 2 * spec.timeout + Duration::from_secs(1)),
                 outcome: None,
-                heard: (0, Instant::now()),
+                last_ok: (0, Instant::now()),
                 silent_for: Duration::ZERO,
             });
             let run = move || (index, photofinish_load::run(&spec, &control));
@@ -85,15 +85,15 @@ impl Loading {
         self.late = Instant::now().saturating_duration_since(begins);
         for stream in &mut self.streams {
             stream.control.begin_at(begins);
-            stream.heard.1 = begins;
+            stream.last_ok.1 = begins;
         }
-        let least = |of: fn(&Stream) -> Duration| self.streams.iter().map(of).min();
+        let least = |of: fn(&StreamRun) -> Duration| self.streams.iter().map(of).min();
         let closes = begins + least(|stream| stream.length).unwrap_or_default();
         let step = least(|stream| stream.timeout / 8).unwrap_or_default();
         let step = if watched { step.min(LIVE) } else { step };
         sleep_until(begins.into()).await;
         let mut shown = None::<Instant>;
-        let is_over = |stream: &Stream| stream.outcome.is_some() || stream.control.is_settled();
+        let is_over = |stream: &StreamRun| stream.outcome.is_some() || stream.control.is_settled();
         while !self.streams.iter().all(is_over) {
             if watched && shown.is_none_or(|shown| shown.elapsed() >= LIVE) {
                 shown = Some(Instant::now());
@@ -113,7 +113,7 @@ impl Loading {
                 }
             }
             let left = closes.saturating_duration_since(Instant::now());
-            self.wait(step.min(left).max(GLANCE)).await?;
+            self.wait(step.min(left).max(LEAST_STEP)).await?;
         }
         Ok(())
     }
@@ -123,10 +123,10 @@ impl Loading {
         let ended = timeout(time, self.runs.join_next()).await;
         for stream in self.streams.iter_mut().filter(|one| one.outcome.is_none()) {
             let replies = stream.control.replies();
-            if replies != stream.heard.0 {
-                stream.heard = (replies, Instant::now());
+            if replies != stream.last_ok.0 {
+                stream.last_ok = (replies, Instant::now());
             }
-            stream.silent_for = stream.heard.1.elapsed();
+            stream.silent_for = stream.last_ok.1.elapsed();
         }
         if let Ok(Some(ended)) = ended {
             let (index, outcome) = ended?;
@@ -136,12 +136,12 @@ impl Loading {
     }
 
     /// Ends the load, and waits until its connections are closed.
-    pub(crate) async fn gather(mut self) -> Result<Made> {
+    pub(crate) async fn gather(mut self) -> Result<LoadResult> {
         self.streams.iter().for_each(|stream| stream.control.stop());
         while !self.runs.is_empty() {
             self.wait(LIVE).await?;
         }
-        let mut made = Made {
+        let mut result = LoadResult {
             streams: Vec::new(),
             busy: 0.0,
             late: self.late,
@@ -152,9 +152,9 @@ impl Loading {
             for &cpu in &stream.cpus {
                 *busy.entry(cpu).or_default() += outcome.busy;
             }
-            made.streams.push((outcome, stream.silent_for));
+            result.streams.push((outcome, stream.silent_for));
         }
-        made.busy = busy.into_values().fold(0.0, f64::max).min(1.0);
-        Ok(made)
+        result.busy = busy.into_values().fold(0.0, f64::max).min(1.0);
+        Ok(result)
     }
 }

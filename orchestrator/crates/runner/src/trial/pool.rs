@@ -6,31 +6,31 @@ use photofinish_contract::{Service, Status};
 use photofinish_load::{Request, ServerAddress};
 use photofinish_model::record::PoolSamples;
 
-use super::sampling::Timeline;
+use super::samplers::Window;
 
 const STEP: Duration = Duration::from_secs(1);
 
 /// Asks `/status` at each end of the window, and within it at least five times and once a second.
 pub(crate) fn sample(
-    timeline: &Timeline,
+    window: &Window,
     target: &ServerAddress,
     services: &[Service],
 ) -> Option<PoolSamples> {
-    let (opens, window) = (timeline.opens, timeline.window);
-    let step = window.map_or(STEP / 5, |window| STEP.min(window / 5));
-    let ask = |patience| {
-        let reply = photofinish_load::probe(target, &Request::get("/status"), patience).ok()?;
+    let (opens, length) = (window.opens, window.length);
+    let step = length.map_or(STEP / 5, |length| STEP.min(length / 5));
+    let ask = |timeout| {
+        let reply = photofinish_load::probe(target, &Request::get("/status"), timeout).ok()?;
         serde_json::from_slice::<Status>(&reply.body).ok()
     };
     // An answer that came later than this would stand for another stretch of time.
-    let first = timeline.sleep_until(opens).then(|| ask(step)).flatten();
+    let first = window.sleep_until(opens).then(|| ask(step)).flatten();
     let mut seen = Vec::new();
     let mut next = opens + step / 2;
-    while window.is_none_or(|window| next < opens + window) && timeline.sleep_until(next) {
+    while length.is_none_or(|length| next < opens + length) && window.sleep_until(next) {
         seen.extend(ask(step));
         next += step;
     }
-    timeline.await_close();
+    window.await_close();
     let ends = first.and_then(|first| Some([first, ask(step)?]));
     let pools = services
         .iter()

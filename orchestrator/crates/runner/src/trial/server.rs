@@ -11,10 +11,10 @@ use photofinish_model::plan::{Cell, Program, Server};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Place, checks};
-use crate::processes::{self, Family, Log, Process, Role};
+use super::{ServerLocation, checks};
+use crate::context::HostContext;
+use crate::processes::{self, Log, Process, ProcessTree, Role};
 use crate::protocol::Environment;
-use crate::site::Site;
 
 /// A built-in server gets these from us or not at all: it must never reach the user's own database.
 const OWN_VARIABLES: [&str; 5] = [
@@ -29,8 +29,8 @@ const ROUTES: &str = "PHOTOFINISH_ROUTES";
 /// Dropping it stops the server and all that it started.
 pub(crate) struct RunningServer {
     process: Process,
-    family: Family,
-    pub place: Place,
+    tree: ProcessTree,
+    pub location: ServerLocation,
     instance: String,
     started: Instant,
 }
@@ -94,7 +94,7 @@ fn serve(cell: &Cell, cpus: usize, folder: &Path) -> Result<Command> {
 
 impl RunningServer {
     pub(crate) fn start(
-        site: &Site,
+        context: &HostContext,
         cell: &Cell,
         services: Environment,
         log: &Log,
@@ -103,39 +103,39 @@ impl RunningServer {
         check_port(server)?;
         let port = match fixed_port(server) {
             Some(port) => port,
-            None => processes::free_port(site.address.unwrap_or(Ipv4Addr::LOCALHOST.into()))?,
+            None => processes::free_port(context.address.unwrap_or(Ipv4Addr::LOCALHOST.into()))?,
         };
-        let place = Place::at(server, site.address, port);
-        let (family, cpus) = (site.guests(), site.server_cpus(cell));
+        let location = ServerLocation::at(server, context.address, port);
+        let (tree, cpus) = (context.guests(), context.server_cpus(cell));
         let instance = format!("{:016x}", rand::random::<u64>());
         let mut command = if let Program::Command { command, cwd, .. } = &server.program {
             user_command(
-                &Vec::from_iter(command.iter().map(|word| place.fill(word))),
+                &Vec::from_iter(command.iter().map(|word| location.fill(word))),
                 cwd,
             )
         } else {
-            let mut command = serve(cell, cpus.len(), site.scratch.path())?;
+            let mut command = serve(cell, cpus.len(), context.scratch.path())?;
             command.args(["--port", &port.to_string()]);
-            command.args(site.address.map(|ip| format!("--address={ip}")));
+            command.args(context.address.map(|ip| format!("--address={ip}")));
             command.env("PHOTOFINISH_INSTANCE", &instance);
             command
         };
         command.envs(services).env("PORT", port.to_string());
-        if !site.plan.hosts.is_empty() {
-            command.env("HOST", &place.host);
+        if !context.plan.hosts.is_empty() {
+            command.env("HOST", &location.host);
         }
         command.envs(
             server
                 .env
                 .iter()
-                .map(|(name, value)| (name, place.fill(value))),
+                .map(|(name, value)| (name, location.fill(value))),
         );
         let started = Instant::now();
-        let process = Process::start(command, &cpus, log, Role::Guest(family.clone()))?;
+        let process = Process::start(command, &cpus, log, Role::Guest(tree.clone()))?;
         Ok(Self {
             process,
-            family,
-            place,
+            tree,
+            location,
             instance,
             started,
         })
@@ -147,12 +147,12 @@ impl RunningServer {
         stage: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let (process, family) = (&mut self.process, &self.family);
+        let (process, tree) = (&mut self.process, &self.tree);
         let mut ending = std::pin::pin!(async {
             let status = process.wait().await?;
             // A launcher may return once it has left a daemon running.
             if status.success()
-                && family
+                && tree
                     .among(&processes::everyone())
                     .iter()
                     .any(|stat| stat.state != 'Z')
@@ -180,7 +180,7 @@ impl RunningServer {
         &mut self,
         server: &Server,
     ) -> Result<(Duration, Option<usize>)> {
-        let target = self.place.target.clone();
+        let target = self.location.target.clone();
         let waiting = checks::first_reply(server, &target, self.started);
         let reply = self.during("before it was ready", waiting).await?;
         let after = self.started.elapsed();

@@ -4,16 +4,21 @@ use anyhow::{Context, Result};
 use photofinish_load::{Class, Expect, Request, Shape, Spec, Values};
 use photofinish_model::plan::{self, Body, Cell, Load};
 
-use super::Place;
-use crate::protocol::Share;
-use crate::site::Site;
+use super::ServerLocation;
+use crate::context::HostContext;
+use crate::protocol::LoadAssignment;
 
 /// Odd, and with its bits well spread, so that the streams' seeds lie far apart.
 const SEED_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// This host's part of each stream.
-pub(crate) fn streams(site: &Site, cell: &Cell, place: &Place, share: Share) -> Result<Vec<Spec>> {
-    let (workload, cpus) = (&cell.workload, &site.cpus);
+pub(crate) fn streams(
+    context: &HostContext,
+    cell: &Cell,
+    location: &ServerLocation,
+    assignment: LoadAssignment,
+) -> Result<Vec<Spec>> {
+    let (workload, cpus) = (&cell.workload, &context.cpus);
     let ready = match cell.server.builtin() {
         Some(_) => "/get",
         None => cell.server.ready.as_deref().unwrap_or("/"),
@@ -26,13 +31,13 @@ pub(crate) fn streams(site: &Site, cell: &Cell, place: &Place, share: Share) -> 
         },
     ) in workload.streams.iter().enumerate()
     {
-        let classes = classes.iter().map(|one| class(cell, one, place));
+        let classes = classes.iter().map(|one| class(cell, one, location));
         let mut spec = Spec {
-            target: place.target.clone(),
+            target: location.target.clone(),
             classes: classes.collect::<Result<_>>()?,
-            shape: shape(&settings.load, share.rate)?,
+            shape: shape(&settings.load, assignment.rate)?,
             rate_changes: workload.rate_changes(index),
-            part: share.part,
+            part: assignment.part,
             trace: !workload.events.is_empty(),
             keep_alive: settings.keep_alive,
             pipeline: settings.pipeline,
@@ -42,8 +47,8 @@ pub(crate) fn streams(site: &Site, cell: &Cell, place: &Place, share: Share) -> 
             ready: Some(ready.into()),
             cpus: cpus.load.clone(),
             own_cpus: false,
-            engine: site.engine,
-            seed: share.seed ^ SEED_STEP.wrapping_mul(index as u64),
+            engine: context.engine,
+            seed: assignment.seed ^ SEED_STEP.wrapping_mul(index as u64),
         };
         // Each stream's threads start on the CPU after the last stream's.
         spec.cpus.rotate_left(threads % cpus.load.len());
@@ -52,26 +57,26 @@ pub(crate) fn streams(site: &Site, cell: &Cell, place: &Place, share: Share) -> 
     }
     let shares = |others: &[usize]| others.iter().any(|cpu| cpus.load.contains(cpu));
     let own_cpus = threads <= cpus.load.len()
-        && !share.crowded
-        && !shares(&site.server_cpus(cell))
+        && !assignment.crowded
+        && !shares(&context.server_cpus(cell))
         && (cell.pools.is_empty() || !shares(&cpus.services));
     specs.iter_mut().for_each(|spec| spec.own_cpus = own_cpus);
     Ok(specs)
 }
 
-pub(crate) fn class(cell: &Cell, class: &plan::Class, place: &Place) -> Result<Class> {
+pub(crate) fn class(cell: &Cell, class: &plan::Class, location: &ServerLocation) -> Result<Class> {
     let body = match &class.body {
         None => Vec::new(),
-        Some(Body::Text(text)) => place.fill(text).into(),
+        Some(Body::Text(text)) => location.fill(text).into(),
         Some(Body::File(file)) => file.read()?,
     };
     let request = Request {
         method: class.method.clone(),
-        path: place.fill(&class.path),
+        path: location.fill(&class.path),
         headers: class
             .headers
             .iter()
-            .map(|(name, value)| (name.clone(), place.fill(value)))
+            .map(|(name, value)| (name.clone(), location.fill(value)))
             .collect(),
         body,
     };
@@ -79,7 +84,7 @@ pub(crate) fn class(cell: &Cell, class: &plan::Class, place: &Place) -> Result<C
     let drawn = drawn.map(|(name, given)| Ok((name.clone(), values(given)?)));
     Ok(Class {
         weight: class.weight,
-        expect: expect(cell, class, &request, place),
+        expect: expect(cell, class, &request, location),
         request,
         values: drawn.collect::<Result<_>>()?,
     })
@@ -99,9 +104,14 @@ fn values(values: &plan::Values) -> Result<Values> {
 
 /// Wherever the user has given no body, a built-in server's is held to the right one, if there is
 /// just one.
-fn expect(cell: &Cell, class: &plan::Class, request: &Request, place: &Place) -> Expect {
+fn expect(
+    cell: &Cell,
+    class: &plan::Class,
+    request: &Request,
+    location: &ServerLocation,
+) -> Expect {
     let given = &class.expect;
-    let bytes = |text: &Option<String>| text.as_ref().map(|text| place.fill(text).into_bytes());
+    let bytes = |text: &Option<String>| text.as_ref().map(|text| location.fill(text).into_bytes());
     let mut expect = Expect {
         status: given.status,
         body: bytes(&given.body),

@@ -7,19 +7,19 @@ use photofinish_load::Reply;
 use photofinish_model::plan::{Cell, Class, Plan};
 use serde::{Deserialize, Serialize};
 
-use super::difference::{Answer, difference};
-use super::{Place, checks, spec};
+use super::difference::{Observed, difference};
+use super::{ServerLocation, checks, spec};
 
 /// Every server is asked with the same drawn values.
 const SEED: u64 = 0;
 
 #[derive(Default)]
-pub(crate) struct Rehearsal {
-    answers: HashMap<Question, Heard>,
+pub(crate) struct ReplyCheck {
+    answers: HashMap<Question, Recorded>,
 }
 
-struct Heard {
-    answer: Answer,
+struct Recorded {
+    observed: Observed,
     /// What it says depends on what was written before, so it cannot be compared.
     unsteady: bool,
 }
@@ -50,13 +50,13 @@ impl Question {
             ..
         } = class;
         Self {
-            server: casting(cell),
+            server: server_key(cell),
             request: format!("{:?}", (method, path, headers, body, values)),
         }
     }
 }
 
-fn casting(cell: &Cell) -> String {
+fn server_key(cell: &Cell) -> String {
     // No setting changes what a built-in server answers.
     let label = match cell.server.builtin() {
         Some(kind) => format!("{kind:?}"),
@@ -67,7 +67,7 @@ fn casting(cell: &Cell) -> String {
 
 /// The trials hold built-in servers to the right answer of a fixed endpoint, and every server to
 /// an `expect.body`.
-fn is_open(table: &[Cell], class: &Class) -> bool {
+fn needs_comparing(table: &[Cell], class: &Class) -> bool {
     let is_users = |cell: &Cell| cell.server.builtin().is_none();
     table.len() > 1
         && class.expect.body.is_none()
@@ -91,30 +91,42 @@ pub(crate) fn may_write(plan: &Plan) -> bool {
 }
 
 /// The cells to rehearse, in groups for which one start of a server will do.
-pub(crate) fn casts(plan: &Plan) -> Vec<Vec<usize>> {
-    let mut casts = BTreeMap::<_, Vec<_>>::new();
+pub(crate) fn groups(plan: &Plan) -> Vec<Vec<usize>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
     for places in plan.tables() {
         let table = &plan.cells[places.clone()];
         for (index, cell) in places.zip(table) {
-            if cell.workload.classes().any(|class| is_open(table, class)) {
-                casts.entry(casting(cell)).or_default().push(index);
+            if cell
+                .workload
+                .classes()
+                .any(|class| needs_comparing(table, class))
+            {
+                groups.entry(server_key(cell)).or_default().push(index);
             }
         }
     }
-    casts.into_values().collect()
+    groups.into_values().collect()
 }
 
-impl Rehearsal {
+impl ReplyCheck {
     /// A request that gets no reply is left to its trial to report.
-    pub(crate) async fn ask(&mut self, plan: &Plan, cells: &[usize], place: &Place) {
+    pub(crate) async fn record_all(
+        &mut self,
+        plan: &Plan,
+        cells: &[usize],
+        location: &ServerLocation,
+    ) {
         let mut questions = Vec::new();
         for places in plan.tables() {
             let table = &plan.cells[places.clone()];
             let all = places.zip(table);
             for (_, cell) in all.filter(|(index, _)| cells.contains(index)) {
                 for stream in &cell.workload.streams {
-                    let open = stream.classes.iter().filter(|class| is_open(table, class));
-                    questions.extend(open.map(|class| (cell, class, stream.settings.timeout)));
+                    let compared = stream
+                        .classes
+                        .iter()
+                        .filter(|class| needs_comparing(table, class));
+                    questions.extend(compared.map(|class| (cell, class, stream.settings.timeout)));
                 }
             }
         }
@@ -125,35 +137,36 @@ impl Rehearsal {
             if !asked.insert(question.clone()) {
                 continue;
             }
-            let Ok(translated) = spec::class(cell, class, place) else {
+            let Ok(translated) = spec::class(cell, class, location) else {
                 continue;
             };
             let request = translated.sample(SEED);
             // An endpoint that waits has one right answer, and may take seconds over it.
             for _ in 0..if class.wait().is_zero() { 2 } else { 1 } {
                 let same = |_| request.clone();
-                match checks::best_reply(&place.target, same, &translated.expect, timeout).await {
-                    (_, Ok(reply)) => self.hear(question.clone(), reply, writes),
+                match checks::best_reply(&location.target, same, &translated.expect, timeout).await
+                {
+                    (_, Ok(reply)) => self.record(question.clone(), reply, writes),
                     (_, Err(_)) => break,
                 }
             }
         }
     }
 
-    fn hear(&mut self, question: Question, reply: Reply, writes: bool) {
+    fn record(&mut self, question: Question, reply: Reply, writes: bool) {
         match self.answers.entry(question) {
             Entry::Vacant(unasked) => {
                 let varies = false;
-                unasked.insert(Heard {
-                    answer: Answer { reply, varies },
+                unasked.insert(Recorded {
+                    observed: Observed { reply, varies },
                     unsteady: false,
                 });
             }
             Entry::Occupied(asked) => {
-                let Heard { answer, unsteady } = asked.into_mut();
+                let Recorded { observed, unsteady } = asked.into_mut();
                 let outline = |reply: &Reply| (reply.status, reply.body.len());
-                answer.varies |= reply.body != answer.reply.body;
-                *unsteady |= writes && outline(&reply) != outline(&answer.reply);
+                observed.varies |= reply.body != observed.reply.body;
+                *unsteady |= writes && outline(&reply) != outline(&observed.reply);
             }
         }
     }
@@ -182,13 +195,14 @@ impl Rehearsal {
     }
 
     fn differs(&self, plan: &Plan, table: &[Cell], cell: &Cell, class: &Class) -> Option<String> {
-        let heard = |cell| self.answers.get(&Question::of(cell, class));
-        let ours = heard(cell).filter(|_| is_open(table, class))?;
-        let answered = table.iter().filter_map(|one| Some((one, heard(one)?)));
-        let (model, theirs) = answered.min_by_key(|(one, _)| one.server.name != plan.baseline)?;
+        let recorded = |cell| self.answers.get(&Question::of(cell, class));
+        let ours = recorded(cell).filter(|_| needs_comparing(table, class))?;
+        let answered = table.iter().filter_map(|one| Some((one, recorded(one)?)));
+        let (reference, theirs) =
+            answered.min_by_key(|(one, _)| one.server.name != plan.baseline)?;
         if ours.unsteady || theirs.unsteady {
             return None;
         }
-        difference(&ours.answer, &theirs.answer, &model.server.label())
+        difference(&ours.observed, &theirs.observed, &reference.server.label())
     }
 }

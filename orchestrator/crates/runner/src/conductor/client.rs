@@ -13,9 +13,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::News;
-use super::reach::{Complaints, Stream};
-use crate::protocol::{Answer, Event, Message, Order, Time};
-use crate::trial::Setback;
+use super::reach::{RunnerProcess, StderrTail};
+use crate::protocol::{Answer, Event, Message, Request, Time};
+use crate::trial::TrialError;
 use crate::wire::{Inbox, Outbox, SILENCE};
 
 /// How long `ssh` or a `via` command may outlast its stream.
@@ -23,55 +23,56 @@ const LINGER: Duration = Duration::from_secs(1);
 
 type Waiting = Arc<Mutex<HashMap<u64, oneshot::Sender<(Answer, Time)>>>>;
 
-pub(crate) struct Link {
+pub(crate) struct RunnerClient {
     child: tokio::process::Child,
     is_remote: bool,
     outbox: Outbox,
-    orders: AtomicU64,
+    next_number: AtomicU64,
     waiting: Waiting,
     /// Whether the runner said farewell, once its stream has ended or fallen silent.
     ended: oneshot::Receiver<bool>,
 }
 
-impl Link {
+impl RunnerClient {
     /// `name` is that of the host, where the plan has hosts.
     pub(crate) fn new(
-        stream: Stream,
+        process: RunnerProcess,
         name: Option<String>,
         news: mpsc::UnboundedSender<News>,
     ) -> Self {
-        let is_remote = stream.complaints.is_some();
+        let is_remote = process.stderr.is_some();
         let (waiting, (end, ended)) = (Waiting::default(), oneshot::channel());
-        let inbox = Inbox::new(stream.output, is_remote.then_some(SILENCE));
-        let listener = Listener {
+        let inbox = Inbox::new(process.output, is_remote.then_some(SILENCE));
+        let receiver = Receiver {
             name,
             news,
             waiting: waiting.clone(),
-            complaints: stream.complaints,
+            stderr: process.stderr,
         };
-        std::thread::spawn(move || end.send(listener.listen(inbox)));
+        std::thread::spawn(move || end.send(receiver.listen(inbox)));
         Self {
-            child: stream.child,
+            child: process.child,
             is_remote,
-            outbox: Outbox::new(stream.input, is_remote),
-            orders: AtomicU64::new(0),
+            outbox: Outbox::new(process.input, is_remote),
+            next_number: AtomicU64::new(0),
             waiting,
             ended,
         }
     }
 
-    /// Sends the order at once. The answer comes with the time of its arrival. A runner that is
+    /// Sends the request at once. The answer comes with the time of its arrival. A runner that is
     /// lost never answers: that comes as [`News::Lost`].
     pub(crate) fn call<T: DeserializeOwned>(
         &self,
-        order: Order,
-    ) -> impl Future<Output = Result<(T, Time), Setback>> + use<T> {
-        let (number, (sender, answer)) = (self.orders.fetch_add(1, Relaxed), oneshot::channel());
+        request: Request,
+    ) -> impl Future<Output = Result<(T, Time), TrialError>> + use<T> {
+        let (number, (sender, answer)) =
+            (self.next_number.fetch_add(1, Relaxed), oneshot::channel());
         let mut waiting = self.waiting.lock().expect("no holder panics");
         waiting.retain(|_, sender| !sender.is_closed());
         waiting.insert(number, sender);
         drop(waiting);
-        self.outbox.send(&Message::Order(number, order));
+        self.outbox.send(&Message::Request(number, request));
         async move {
             let Ok((answer, arrived)) = answer.await else {
                 return std::future::pending().await;
@@ -82,7 +83,7 @@ impl Link {
         }
     }
 
-    /// Sends the order to finish at once. The future says whether the runner cleaned up.
+    /// Sends the request to finish at once. The future says whether the runner cleaned up.
     pub(crate) fn finish(self) -> impl Future<Output = bool> {
         let Self {
             mut child,
@@ -98,12 +99,12 @@ impl Link {
             if !is_remote {
                 return child.wait().await.is_ok_and(|status| status.success());
             }
-            let patience = if said_farewell {
+            let limit = if said_farewell {
                 LINGER
             } else {
                 Duration::ZERO
             };
-            if timeout(patience, child.wait()).await.is_err() {
+            if timeout(limit, child.wait()).await.is_err() {
                 // Not its group: behind `via`, the runner may be in there, and still cleaning up.
                 if let Some(pid) = child.id().and_then(|pid| Pid::from_raw(pid as i32)) {
                     let _ = kill_process(pid, Signal::TERM);
@@ -117,14 +118,14 @@ impl Link {
     }
 }
 
-struct Listener {
+struct Receiver {
     name: Option<String>,
     news: mpsc::UnboundedSender<News>,
     waiting: Waiting,
-    complaints: Option<Complaints>,
+    stderr: Option<StderrTail>,
 }
 
-impl Listener {
+impl Receiver {
     /// Returns whether the runner said farewell.
     fn listen(self, mut inbox: Inbox) -> bool {
         let (said_farewell, why) = loop {
@@ -149,7 +150,7 @@ impl Listener {
             };
             let _ = self.news.send(news);
         };
-        let said = self.complaints.as_ref().map(Complaints::last);
+        let said = self.stderr.as_ref().map(StderrTail::last);
         let why = why + &said.unwrap_or_default();
         let _ = self.news.send(News::Lost(match &self.name {
             Some(name) => format!("host `{name}` was lost: {why}"),

@@ -7,13 +7,13 @@ use anyhow::Result;
 use photofinish_model::plan::{Program, Server};
 use photofinish_model::record::Listener;
 
+use crate::context::HostContext;
 use crate::processes::{self, Log};
-use crate::protocol::{Aim, Answer, Environment, ServerOrder, Started, answer, note};
-use crate::site::Site;
+use crate::protocol::{Answer, CellAddress, Environment, ServerRequest, Started, answer, note};
 use crate::trial::{RunningServer, build, listeners};
 
 #[derive(Default)]
-pub(crate) struct ServerDesk {
+pub(crate) struct ServerHandler {
     running: Option<RunningServer>,
     log: Option<Log>,
     /// Those that listened on its port when it was ready.
@@ -22,60 +22,68 @@ pub(crate) struct ServerDesk {
     exposed: HashSet<String>,
 }
 
-impl ServerDesk {
-    pub(crate) async fn obey(&mut self, site: &Site, order: ServerOrder) -> Answer {
-        let server = |cell: usize| &site.plan.cells[cell].server;
-        match order {
-            ServerOrder::Require { cell } => answer(build::require(site, server(cell)).await?),
-            ServerOrder::Build { cell, lent } => {
-                answer(build::build(site, server(cell), lent).await?)
+impl ServerHandler {
+    pub(crate) async fn handle(&mut self, context: &HostContext, request: ServerRequest) -> Answer {
+        let server = |cell: usize| &context.plan.cells[cell].server;
+        match request {
+            ServerRequest::Require { cell } => answer(build::require(context, server(cell)).await?),
+            ServerRequest::Build { cell, environment } => {
+                answer(build::build(context, server(cell), environment).await?)
             }
-            ServerOrder::Start { cell, lent } => answer(self.start(site, cell, lent).await?),
-            ServerOrder::Watch { stage } => {
+            ServerRequest::Start { cell, environment } => {
+                answer(self.start(context, cell, environment).await?)
+            }
+            ServerRequest::Watch { stage } => {
                 let never = std::future::pending::<Result<()>>();
                 match &mut self.running {
                     Some(running) => answer(running.during(&stage, never).await?),
                     None => answer(never.await?),
                 }
             }
-            ServerOrder::Recheck { cell } => {
+            ServerRequest::Recheck { cell } => {
                 let Some(running) = &mut self.running else {
                     return answer(());
                 };
-                let (port, family) = (running.place.port, site.guests());
+                let (port, tree) = (running.location.port, context.guests());
                 let checking =
-                    async { listeners::recheck(server(cell), port, &self.sockets, &family) };
+                    async { listeners::recheck(server(cell), port, &self.sockets, &tree) };
                 answer(running.during("under load", checking).await?)
             }
-            ServerOrder::Stop { cell } => answer(self.stop(server(cell))),
+            ServerRequest::Stop { cell } => answer(self.stop(server(cell))),
         }
     }
 
-    async fn start(&mut self, site: &Site, index: usize, lent: Environment) -> Result<Started> {
-        let cell = &site.plan.cells[index];
+    async fn start(
+        &mut self,
+        context: &HostContext,
+        index: usize,
+        environment: Environment,
+    ) -> Result<Started> {
+        let cell = &context.plan.cells[index];
         let mut started = Started {
-            aim: Aim {
+            at: CellAddress {
                 cell: index,
                 target: None,
             },
             listener: Listener::External,
             after: Duration::ZERO,
             workers: None,
-            cpus: cell.server.cpus.map(|_| site.server_cpus(cell)),
+            cpus: cell.server.cpus.map(|_| context.server_cpus(cell)),
         };
         if let Program::Url(_) = cell.server.program {
             return Ok(started);
         }
-        let log = self.log.insert(Log::create(site.scratch.path())?);
-        let running = RunningServer::start(site, cell, lent, log)?;
+        let log = self.log.insert(Log::create(context.scratch.path())?);
+        let running = RunningServer::start(context, cell, environment, log)?;
         let running = self.running.insert(running);
         (started.after, started.workers) = running.await_readiness(&cell.server).await?;
-        started.aim.target = Some(running.place.target.clone());
-        let port = running.place.port;
+        started.at.target = Some(running.location.target.clone());
+        let port = running.location.port;
         self.sockets = processes::listening(port);
-        started.listener = listeners::ownership(&cell.server, port, &self.sockets, &site.guests())?;
+        started.listener =
+            listeners::ownership(&cell.server, port, &self.sockets, &context.guests())?;
         let name = &cell.server.name;
-        if let Some(address) = site.address
+        if let Some(address) = context.address
             && let Some(wider) = listeners::wider(port, address)
             && self.exposed.insert(name.clone())
         {
@@ -89,7 +97,7 @@ impl ServerDesk {
 
     /// Returns its output.
     fn stop(&mut self, server: &Server) -> String {
-        if let Some(port) = self.running.take().map(|running| running.place.port)
+        if let Some(port) = self.running.take().map(|running| running.location.port)
             && server.builtin().is_none()
             && !processes::listening(port).is_empty()
         {

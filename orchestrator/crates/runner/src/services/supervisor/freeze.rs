@@ -9,12 +9,12 @@ use procfs::FromRead;
 use procfs::process::Stat;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::processes::{Family, everyone};
+use crate::processes::{ProcessTree, everyone};
 
-/// Of a file in the scratch folder that lists stopped processes, in case their keeper is killed.
+/// Of a file in the scratch folder that lists stopped processes, in case their supervisor is killed.
 const PREFIX: &str = "paused-";
 /// A process that waits for a disk stops only when that wait is over.
-const PATIENCE: Duration = Duration::from_millis(250);
+const STOP_LIMIT: Duration = Duration::from_millis(250);
 
 /// Dropping it lets the tree go on.
 pub(crate) struct Frozen {
@@ -33,7 +33,7 @@ impl Frozen {
         loop {
             let all = everyone();
             let root_itself = all.iter().filter(|stat| stat.pid == root);
-            let tree = root_itself.chain(Family::default().below(root, &all));
+            let tree = root_itself.chain(ProcessTree::default().below(root, &all));
             let tree = tree.map(|stat| (stat.pid, stat.starttime));
             let new: Vec<_> = tree.filter(|one| !frozen.members.contains(one)).collect();
             if new.is_empty() {
@@ -48,7 +48,7 @@ impl Frozen {
             let signalled = Instant::now();
             for member in new {
                 while state(member).is_some_and(|state| !"TtZX".contains(state))
-                    && signalled.elapsed() < PATIENCE
+                    && signalled.elapsed() < STOP_LIMIT
                 {
                     std::thread::sleep(Duration::from_micros(200));
                 }
@@ -66,7 +66,7 @@ impl Drop for Frozen {
     }
 }
 
-/// Resumes what the keepers of this scratch folder left stopped.
+/// Resumes what the supervisors of this scratch folder left stopped.
 pub(crate) fn thaw(scratch: &Path) {
     for entry in fs::read_dir(scratch).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(PREFIX) {

@@ -9,25 +9,25 @@ use photofinish_model::plan::{Load, Role};
 use photofinish_model::record::{LinkUse, Moment};
 use tokio::task::JoinHandle;
 
-use super::census::Subjects;
-use super::{pool, sampler};
+use super::snapshot::Subjects;
+use super::{pool, usage};
+use crate::context::HostContext;
 use crate::host::network;
-use crate::protocol::{Aim, Sampled};
-use crate::site::Site;
+use crate::protocol::{CellAddress, Sampled};
 
 /// The last sample comes this early, while the load is still at full strength.
 pub(crate) const MARGIN: Duration = Duration::from_millis(10);
 
 /// The window, as the samplers see it.
-pub(crate) struct Timeline {
+pub(crate) struct Window {
     pub opens: Instant,
     /// That of a fixed count is not known: it lasts until the load ends.
-    pub window: Option<Duration>,
+    pub length: Option<Duration>,
     over: Mutex<bool>,
     ended: Condvar,
 }
 
-impl Timeline {
+impl Window {
     /// False if the load ended first.
     pub(crate) fn sleep_until(&self, time: Instant) -> bool {
         let over = self.over.lock().expect("no holder panics");
@@ -41,7 +41,7 @@ impl Timeline {
 
     /// The time for the last sample.
     pub(crate) fn closes(&self) -> Option<Instant> {
-        Some(self.opens + self.window?.saturating_sub(MARGIN))
+        Some(self.opens + self.length?.saturating_sub(MARGIN))
     }
 
     pub(crate) fn await_close(&self) {
@@ -59,57 +59,57 @@ impl Timeline {
 }
 
 /// Dropping it ends the samplers.
-pub(crate) struct Sampling {
-    timeline: Arc<Timeline>,
+pub(crate) struct Samplers {
+    window: Arc<Window>,
     threads: JoinHandle<Sampled>,
 }
 
-impl Drop for Sampling {
+impl Drop for Samplers {
     fn drop(&mut self) {
-        self.timeline.end();
+        self.window.end();
     }
 }
 
-impl Sampling {
+impl Samplers {
     pub(crate) fn start(
-        site: &Site,
-        aim: Aim,
+        context: &HostContext,
+        at: CellAddress,
         opens: Instant,
         interfaces: &BTreeSet<String>,
     ) -> Self {
-        let cell = &site.plan.cells[aim.cell];
-        let (cpus, workload) = (&site.cpus, &cell.workload);
-        let services = site.services.get().map(|(roots, _)| roots.clone());
+        let cell = &context.plan.cells[at.cell];
+        let (cpus, workload) = (&context.cpus, &cell.workload);
+        let services = context.services.get().map(|(roots, _)| roots.clone());
         let cpus = [&cpus.server, &cpus.load, &cpus.services];
         let subjects = Subjects {
-            server: site.guests(),
-            makes_load: site.has(Role::Load),
+            server: context.guests(),
+            makes_load: context.has(Role::Load),
             services: services.unwrap_or_default(),
             cpus: cpus.into_iter().flatten().copied().collect(),
         };
-        let closely = site.has(Role::Server) && !workload.events.is_empty();
+        let closely = context.has(Role::Server) && !workload.events.is_empty();
         let pools = Vec::from_iter(cell.pools.keys().copied());
         let is_pooled =
-            site.has(Role::Server) && cell.server.builtin().is_some() && !pools.is_empty();
-        let pooled = aim.target.filter(|_| is_pooled);
-        let (interfaces, speed) = (interfaces.clone(), site.host.link_speed);
+            context.has(Role::Server) && cell.server.builtin().is_some() && !pools.is_empty();
+        let pooled = at.target.filter(|_| is_pooled);
+        let (interfaces, speed) = (interfaces.clone(), context.host.link_speed);
         let is_timed = !matches!(workload.load(), Load::Count { .. });
-        let timeline = Arc::new(Timeline {
+        let window = Arc::new(Window {
             opens,
-            window: is_timed.then_some(workload.duration),
+            length: is_timed.then_some(workload.duration),
             over: Mutex::new(false),
             ended: Condvar::new(),
         });
-        let shared = timeline.clone();
+        let shared = window.clone();
         let sample = move || {
             std::thread::scope(|scope| {
-                let timeline = &*shared;
-                let pool = pooled
-                    .map(|target| scope.spawn(move || pool::sample(timeline, &target, &pools)));
-                let link = scope.spawn(|| link(timeline, &interfaces, speed));
+                let window = &*shared;
+                let pool =
+                    pooled.map(|target| scope.spawn(move || pool::sample(window, &target, &pools)));
+                let link = scope.spawn(|| link(window, &interfaces, speed));
                 let panicked = "a sampler panicked";
                 Sampled {
-                    resources: sampler::resources(timeline, &subjects, closely),
+                    resources: usage::resources(window, &subjects, closely),
                     pool: pool.and_then(|pool| pool.join().expect(panicked)),
                     link: link.join().expect(panicked),
                     ..Sampled::default()
@@ -117,12 +117,12 @@ impl Sampling {
             })
         };
         let threads = tokio::task::spawn_blocking(sample);
-        Self { timeline, threads }
+        Self { window, threads }
     }
 
     pub(crate) async fn end(mut self) -> Result<Sampled> {
-        let span_s = self.timeline.opens.elapsed().as_secs_f64();
-        self.timeline.end();
+        let span_s = self.window.opens.elapsed().as_secs_f64();
+        self.window.end();
         let sampled = (&mut self.threads).await?;
         Ok(Sampled { span_s, ..sampled })
     }
@@ -147,18 +147,18 @@ impl Sampled {
             resources.series.retain(|moment| moment.at_s < load_s);
             let at_s = last.at_s - surplus_s;
             resources.series.push(Moment { at_s, ..last });
-            (resources.elapsed_s >= sampler::SHORTEST.as_secs_f64()).then_some(resources)
+            (resources.elapsed_s >= usage::SHORTEST.as_secs_f64()).then_some(resources)
         });
     }
 }
 
 /// The traffic of the fullest of `interfaces`, or else of the busiest.
-fn link(timeline: &Timeline, interfaces: &BTreeSet<String>, speed: Option<f64>) -> Option<LinkUse> {
-    if interfaces.is_empty() || !timeline.sleep_until(timeline.opens) {
+fn link(window: &Window, interfaces: &BTreeSet<String>, speed: Option<f64>) -> Option<LinkUse> {
+    if interfaces.is_empty() || !window.sleep_until(window.opens) {
         return None;
     }
     let (before, started) = (network::traffic(), Instant::now());
-    timeline.await_close();
+    window.await_close();
     let (after, elapsed) = (network::traffic(), started.elapsed().as_secs_f64());
     let links = interfaces.iter().filter_map(|name| {
         let (before, after) = (before.get(name)?, after.get(name)?);

@@ -9,11 +9,11 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::link::Link;
+use super::client::RunnerClient;
 use super::reach;
-use crate::processes::{self, Family};
-use crate::protocol::{HostOrder, LoadOrder, Order, ServerOrder, ServicesOrder, Time};
-use crate::trial::Setback;
+use crate::processes::{self, ProcessTree};
+use crate::protocol::{HostRequest, LoadRequest, Request, ServerRequest, ServicesRequest, Time};
+use crate::trial::TrialError;
 use crate::wire::SILENCE;
 
 /// What comes unasked.
@@ -34,18 +34,18 @@ pub enum News {
 
 pub type Newsfeed = mpsc::UnboundedReceiver<News>;
 
-pub struct Crew {
+pub struct Runners {
     pub(super) hosts: Vec<Host>,
     /// Whether the plan has hosts, so that messages name them.
     pub(super) is_named: bool,
     /// In the order of the hosts.
-    links: Vec<Option<Link>>,
+    clients: Vec<Option<RunnerClient>>,
     news: mpsc::UnboundedSender<News>,
     /// What falls to us if a local runner is killed.
-    orphans: Family,
+    orphans: ProcessTree,
 }
 
-impl Crew {
+impl Runners {
     pub fn new(plan: &Plan) -> Result<(Self, Newsfeed)> {
         processes::adopt_orphans()?;
         let is_named = !plan.hosts.is_empty();
@@ -59,15 +59,15 @@ impl Crew {
             link_speed: None,
         }));
         let (news, feed) = mpsc::unbounded_channel();
-        let crew = Self {
-            links: hosts.iter().map(|_| None).collect(),
+        let runners = Self {
+            clients: hosts.iter().map(|_| None).collect(),
             hosts,
             is_named,
             news,
             // A shell that `exec`s us leaves us its other children, which are not ours to stop.
-            orphans: Family::except(Family::default().pids()),
+            orphans: ProcessTree::except(ProcessTree::default().pids()),
         };
-        Ok((crew, feed))
+        Ok((runners, feed))
     }
 
     /// Starts a runner on every host at once. The error names each that could not be reached.
@@ -81,11 +81,11 @@ impl Crew {
         }
         let mut failures = Vec::new();
         while let Some(attempt) = attempts.join_next().await {
-            let (index, stream) = attempt?;
+            let (index, process) = attempt?;
             let name = self.is_named.then(|| self.hosts[index].name.clone());
-            match (stream, name) {
-                (Ok(stream), name) => {
-                    self.links[index] = Some(Link::new(stream, name, self.news.clone()));
+            match (process, name) {
+                (Ok(process), name) => {
+                    self.clients[index] = Some(RunnerClient::new(process, name, self.news.clone()));
                 }
                 (Err(error), Some(name)) => failures.push(format!("host `{name}` {error:#}")),
                 (Err(error), None) => return Err(error),
@@ -100,10 +100,10 @@ impl Crew {
 
     /// Waits until each host that can still be heard is as it was, and returns the last notes.
     pub async fn finish(self, mut feed: Newsfeed) -> Vec<String> {
-        let links = self.hosts.iter().zip(self.links);
-        let links = links.filter_map(|(host, link)| Some((host, link?.finish())));
+        let clients = self.hosts.iter().zip(self.clients);
+        let clients = clients.filter_map(|(host, client)| Some((host, client?.finish())));
         let (mut unheard, mut killed_here) = (Vec::new(), false);
-        for (host, finishing) in Vec::from_iter(links) {
+        for (host, finishing) in Vec::from_iter(clients) {
             match (finishing.await, &host.reach) {
                 (true, _) => {}
                 (false, Reach::Local) => killed_here = true,
@@ -143,13 +143,13 @@ impl Crew {
         self.with(role).next().expect("a plan has every role")
     }
 
-    /// Sends the order at once, so that several hosts can work before any is awaited.
+    /// Sends the request at once, so that several hosts can work before any is awaited.
     pub(super) fn call<T: DeserializeOwned>(
         &self,
         host: usize,
-        order: Order,
-    ) -> impl Future<Output = Result<T, Setback>> + use<T> {
-        let answer = self.timed_call(host, order);
+        request: Request,
+    ) -> impl Future<Output = Result<T, TrialError>> + use<T> {
+        let answer = self.timed_call(host, request);
         async { Ok(answer.await?.0) }
     }
 
@@ -157,61 +157,61 @@ impl Crew {
     pub(super) fn timed_call<T: DeserializeOwned>(
         &self,
         host: usize,
-        order: Order,
-    ) -> impl Future<Output = Result<(T, Time), Setback>> + use<T> {
-        let link = self.links[host].as_ref();
-        link.expect("every host was reached").call(order)
+        request: Request,
+    ) -> impl Future<Output = Result<(T, Time), TrialError>> + use<T> {
+        let client = self.clients[host].as_ref();
+        client.expect("every host was reached").call(request)
     }
 
     pub(super) async fn server<T: DeserializeOwned>(
         &self,
-        order: ServerOrder,
-    ) -> Result<T, Setback> {
-        self.call(self.first(Role::Server), Order::Server(order))
+        request: ServerRequest,
+    ) -> Result<T, TrialError> {
+        self.call(self.first(Role::Server), Request::Server(request))
             .await
     }
 
     pub(super) fn services<T: DeserializeOwned>(
         &self,
-        order: ServicesOrder,
-    ) -> impl Future<Output = Result<T, Setback>> + use<T> {
-        self.call(self.first(Role::Services), Order::Services(order))
+        request: ServicesRequest,
+    ) -> impl Future<Output = Result<T, TrialError>> + use<T> {
+        self.call(self.first(Role::Services), Request::Services(request))
     }
 
-    /// Its setback names the host.
+    /// Its error names the host.
     pub(super) fn load<T: DeserializeOwned>(
         &self,
         host: usize,
-        order: LoadOrder,
-    ) -> impl Future<Output = Result<T, Setback>> + use<T> {
+        request: LoadRequest,
+    ) -> impl Future<Output = Result<T, TrialError>> + use<T> {
         let name = self.is_named.then(|| self.hosts[host].name.clone());
-        let answer = self.call(host, Order::Load(order));
+        let answer = self.call(host, Request::Load(request));
         async move {
-            answer.await.map_err(|mut setback| {
+            answer.await.map_err(|mut error| {
                 if let Some(name) = name {
-                    setback.reason = format!("seen from `{name}`: {}", setback.reason);
+                    error.reason = format!("seen from `{name}`: {}", error.reason);
                 }
-                setback
+                error
             })
         }
     }
 
-    /// Gives each host its order at once, and returns their answers in order.
-    pub(super) fn everyone<T: DeserializeOwned, F: Fn(usize) -> HostOrder>(
+    /// Gives each host its request at once, and returns their answers in order.
+    pub(super) fn everyone<T: DeserializeOwned, F: Fn(usize) -> HostRequest>(
         &self,
-        order: F,
-    ) -> impl Future<Output = Result<Vec<T>, Setback>> + use<T, F> {
+        request: F,
+    ) -> impl Future<Output = Result<Vec<T>, TrialError>> + use<T, F> {
         let hosts = 0..self.hosts.len();
         all(Vec::from_iter(
-            hosts.map(|host| self.call(host, Order::Host(order(host)))),
+            hosts.map(|host| self.call(host, Request::Host(request(host)))),
         ))
     }
 }
 
-/// Waits for every answer, even after a setback.
+/// Waits for every answer, even after an error.
 pub(super) async fn all<T>(
-    calls: Vec<impl Future<Output = Result<T, Setback>>>,
-) -> Result<Vec<T>, Setback> {
+    calls: Vec<impl Future<Output = Result<T, TrialError>>>,
+) -> Result<Vec<T>, TrialError> {
     let mut answers = Vec::new();
     for call in calls {
         answers.push(call.await);

@@ -10,16 +10,16 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::protocol::Beacon;
+use crate::protocol::TestPort;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Light {
-    pub beacon: Beacon,
+pub(crate) struct TestListener {
+    pub port: TestPort,
     task: JoinSet<()>,
 }
 
-impl Light {
+impl TestListener {
     pub(crate) async fn new(address: SocketAddr) -> Result<Self> {
         let listener = match TcpListener::bind(address).await {
             // What holds a server's fixed port is for that server's trial to report.
@@ -27,31 +27,31 @@ impl Light {
             bound => bound,
         };
         let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
-        let beacon = Beacon {
+        let port = TestPort {
             address: listener.local_addr()?,
-            sign: rand::random(),
+            token: rand::random(),
         };
         let mut task = JoinSet::new();
         task.spawn(async move {
             // The visitors close first, or the port would be held in TIME_WAIT against a server.
-            let mut visitors = Vec::new();
+            let mut clients = Vec::new();
             while let Ok((mut stream, _)) = listener.accept().await {
-                let _ = stream.write_u64(beacon.sign).await;
-                visitors.push(stream);
+                let _ = stream.write_u64(port.token).await;
+                clients.push(stream);
             }
         });
-        Ok(Self { beacon, task })
+        Ok(Self { port, task })
     }
 
-    pub(crate) async fn douse(mut self) {
+    pub(crate) async fn close(mut self) {
         self.task.shutdown().await;
     }
 }
 
-pub(crate) async fn sight(Beacon { address, sign }: Beacon) -> Result<()> {
+pub(crate) async fn connect(TestPort { address, token }: TestPort) -> Result<()> {
     let reading = async { TcpStream::connect(address).await?.read_u64().await };
-    let seen = timeout(PATIENCE, reading).await.ok();
-    let seen = seen.with_context(|| format!("no answer within {}", show_duration(PATIENCE)))??;
-    ensure!(seen == sign, "something else answers there");
+    let seen = timeout(TIMEOUT, reading).await.ok();
+    let seen = seen.with_context(|| format!("no answer within {}", show_duration(TIMEOUT)))??;
+    ensure!(seen == token, "something else answers there");
     Ok(())
 }

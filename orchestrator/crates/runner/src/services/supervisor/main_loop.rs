@@ -1,4 +1,4 @@
-//! The keeper's own process.
+//! The supervisor's own process.
 
 use std::io::Write;
 use std::path::Path;
@@ -14,13 +14,13 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::freeze::Frozen;
-use super::{Charge, Order, SHUTDOWN_LIMIT, Ward};
+use super::{Request, SHUTDOWN_LIMIT, Setup, Supervised};
 use crate::host::cpu_set;
-use crate::processes::{self, Family, Log, Process, Role};
+use crate::processes::{self, Log, Process, ProcessTree, Role};
 use crate::services::relay::{self, Endpoint};
 use crate::services::{compose, installed};
 
-/// How late the order to resume may be, as when the runner is itself stopped.
+/// How late the request to resume may be, as when the runner is itself stopped.
 const SLACK: Duration = Duration::from_millis(500);
 
 pub(crate) fn main() -> Result<()> {
@@ -32,9 +32,9 @@ pub(crate) fn main() -> Result<()> {
         .build()?;
     let result = runtime.block_on(async {
         let (lines, ending) = listen()?;
-        keep(lines, ending).await
+        supervise(lines, ending).await
     });
-    Family::default().stop(None);
+    ProcessTree::default().stop(None);
     runtime.shutdown_background();
     result
 }
@@ -64,64 +64,64 @@ fn listen() -> Result<(mpsc::UnboundedReceiver<String>, watch::Receiver<()>)> {
     Ok((lines, ending))
 }
 
-async fn keep(
+async fn supervise(
     mut lines: mpsc::UnboundedReceiver<String>,
     ending: watch::Receiver<()>,
 ) -> Result<()> {
     let Some(first) = lines.recv().await else {
         return Ok(());
     };
-    let charge: Charge = serde_json::from_str(&first).context("cannot read the charge")?;
+    let setup: Setup = serde_json::from_str(&first).context("cannot read the charge")?;
     // Only its own few calls are at stake.
-    let _ = rustix::thread::sched_setaffinity(None, &cpu_set(&charge.cpus));
-    let mut duties = Duties {
+    let _ = rustix::thread::sched_setaffinity(None, &cpu_set(&setup.cpus));
+    let mut state = State {
         frozen: None,
         paused_until: None,
         relay: None,
         process: None,
-        log: Log::create(charge.scratch.as_ref())?,
-        charge,
+        log: Log::create(setup.scratch.as_ref())?,
+        setup,
         ending,
     };
     loop {
-        let line = match duties.paused_until {
+        let line = match state.paused_until {
             Some(deadline) => timeout_at(deadline, lines.recv()).await,
             None => Ok(lines.recv().await),
         };
         match line.map(|line| serde_json::from_str(&line?).ok()) {
-            Ok(Some(order)) => {
-                let reply = duties.obey(order).await;
+            Ok(Some(request)) => {
+                let reply = state.handle(request).await;
                 let reply = serde_json::json!(reply.map_err(|error| format!("{error:#}")));
                 let _ = writeln!(std::io::stdout(), "{reply}");
             }
-            Ok(None) => return duties.resume().await,
-            // A failure is tried again, and reported, when the order comes.
-            Err(_) => drop(duties.resume().await),
+            Ok(None) => return state.resume().await,
+            // A failure is tried again, and reported, when the request comes.
+            Err(_) => drop(state.resume().await),
         }
     }
 }
 
 /// Dropped from the top down: a stopped service would not hear its last signal.
-struct Duties {
+struct State {
     frozen: Option<Frozen>,
     paused_until: Option<Instant>,
     relay: Option<(Process, Log)>,
     process: Option<Process>,
     log: Log,
-    charge: Charge,
+    setup: Setup,
     ending: watch::Receiver<()>,
 }
 
-impl Duties {
-    async fn obey(&mut self, order: Order) -> Result<Value> {
+impl State {
+    async fn handle(&mut self, request: Request) -> Result<Value> {
         self.launch()?;
-        match order {
-            Order::Check => self.check().await?,
-            Order::Pause(lasts) => self.pause(lasts).await?,
-            Order::Resume => self.resume().await?,
-            Order::Restart => self.restart().await?,
-            Order::Relay(args) => return Ok(serde_json::json!(self.start_relay(args).await?)),
-            Order::EndRelay => {
+        match request {
+            Request::Check => self.check().await?,
+            Request::Pause(lasts) => self.pause(lasts).await?,
+            Request::Resume => self.resume().await?,
+            Request::Restart => self.restart().await?,
+            Request::Relay(args) => return Ok(serde_json::json!(self.start_relay(args).await?)),
+            Request::EndRelay => {
                 let checked = self.check().await;
                 self.relay = None;
                 checked?;
@@ -131,12 +131,12 @@ impl Duties {
     }
 
     fn scratch(&self) -> &Path {
-        self.charge.scratch.as_ref()
+        self.setup.scratch.as_ref()
     }
 
     /// The signals for a clean shutdown, and for a quick one.
     fn signals(&self) -> (Signal, Signal) {
-        match self.charge.service {
+        match self.setup.service {
             Service::Postgres => (Signal::INT, Signal::QUIT),
             // It has nothing to save, and takes up to a second over SIGTERM.
             Service::Memcached => (Signal::KILL, Signal::KILL),
@@ -145,11 +145,13 @@ impl Duties {
 
     /// Starts the program, unless that has been done.
     fn launch(&mut self) -> Result<()> {
-        if let (Ward::Program { path, arguments }, None) = (&self.charge.ward, &self.process) {
+        if let (Supervised::Program { path, arguments }, None) =
+            (&self.setup.supervised, &self.process)
+        {
             let mut command = installed::unprivileged(path.as_ref());
             command.args(arguments);
             let role = Role::Service(self.signals().1);
-            self.process = Some(Process::start(command, &self.charge.cpus, &self.log, role)?);
+            self.process = Some(Process::start(command, &self.setup.cpus, &self.log, role)?);
         }
         Ok(())
     }
@@ -171,8 +173,10 @@ impl Duties {
     }
 
     async fn compose(&self, verb: &str) -> Result<()> {
-        match self.charge.ward {
-            Ward::Container => compose::order(verb, self.charge.service, self.scratch()).await,
+        match self.setup.supervised {
+            Supervised::Container => {
+                compose::control(verb, self.setup.service, self.scratch()).await
+            }
             _ => bail!("we did not start it, so we do not {verb} it"),
         }
     }
@@ -190,7 +194,7 @@ impl Duties {
 
     async fn resume(&mut self) -> Result<()> {
         self.frozen = None;
-        if self.paused_until.is_some() && matches!(self.charge.ward, Ward::Container) {
+        if self.paused_until.is_some() && matches!(self.setup.supervised, Supervised::Container) {
             self.paused_until = Some(Instant::now() + 10 * SLACK);
             self.compose("unpause").await?;
         }
@@ -228,7 +232,7 @@ impl Duties {
             format!("{}ns", args.delay.as_nanos()),
         ]);
         let (log, role) = (Log::create(self.scratch())?, Role::Service(Signal::KILL));
-        let mut process = Process::start(command, &self.charge.cpus, &log, role)?;
+        let mut process = Process::start(command, &self.setup.cpus, &log, role)?;
         loop {
             if let Ok(status) = timeout(Duration::from_millis(1), process.wait()).await {
                 bail!("its relay ended ({})\n{}", status?, Log::tail(&log.text()));

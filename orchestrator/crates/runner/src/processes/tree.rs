@@ -11,7 +11,7 @@ use tokio::process::Child;
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long a process that has been killed may take to go.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const KILL_LIMIT: Duration = Duration::from_secs(10);
 
 /// Every process that can be seen.
 pub(crate) fn everyone() -> Vec<Stat> {
@@ -24,11 +24,11 @@ pub(crate) fn everyone() -> Vec<Stat> {
 
 /// The descendants of this process, less some branches.
 #[derive(Clone, Default)]
-pub(crate) struct Family {
+pub(crate) struct ProcessTree {
     except: Vec<i32>,
 }
 
-impl Family {
+impl ProcessTree {
     pub(crate) fn except(except: Vec<i32>) -> Self {
         Self { except }
     }
@@ -77,7 +77,7 @@ impl Family {
             members.is_empty()
         };
         if !signal_all(Some(Signal::TERM)) && !wait_until(GRACE, || signal_all(None)) {
-            wait_until(PATIENCE, || signal_all(Some(Signal::KILL)));
+            wait_until(KILL_LIMIT, || signal_all(Some(Signal::KILL)));
         }
     }
 }

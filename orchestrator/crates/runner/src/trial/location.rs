@@ -8,14 +8,14 @@ use photofinish_model::plan::{Program, Server};
 use photofinish_model::url::Url;
 
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct ServerLocation {
     pub target: ServerAddress,
     /// An address, or the name in a `url`.
     pub host: String,
     pub port: u16,
 }
 
-impl Place {
+impl ServerLocation {
     /// Without an `address`, on loopback.
     pub(crate) fn at(server: &Server, address: Option<IpAddr>, port: u16) -> Self {
         let first = SocketAddr::from((address.unwrap_or(Ipv4Addr::LOCALHOST.into()), port));

@@ -34,7 +34,7 @@ struct Side {
     bytes: usize,
 }
 
-pub(crate) struct Link {
+pub(crate) struct Connection {
     sides: [Side; 2],
     one_way: Duration,
     /// When the handshake would be over. Nothing sets out sooner.
@@ -47,7 +47,7 @@ fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
-impl Link {
+impl Connection {
     pub(crate) fn open(
         client: Socket,
         target: Socket,
@@ -68,7 +68,7 @@ impl Link {
                 bytes: 0,
             }
         };
-        let mut link = Self {
+        let mut connection = Self {
             sides: [side(client), side(target)],
             one_way,
             opens: Instant::now() + 2 * one_way,
@@ -78,11 +78,11 @@ impl Link {
         match dialled {
             Ok(()) => {}
             Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {
-                link.sides[TARGET].full = true;
+                connection.sides[TARGET].full = true;
             }
-            Err(_) => link.fail(TARGET),
+            Err(_) => connection.fail(TARGET),
         }
-        link
+        connection
     }
 
     pub(crate) fn is_over(&self) -> bool {
@@ -100,7 +100,7 @@ impl Link {
         self.deliver(buffer);
     }
 
-    pub(crate) fn ring(&mut self, alarm: Instant, buffer: &mut [u8]) {
+    pub(crate) fn on_alarm(&mut self, alarm: Instant, buffer: &mut [u8]) {
         self.alarm.take_if(|set| *set == alarm);
         self.deliver(buffer);
     }

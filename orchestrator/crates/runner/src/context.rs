@@ -13,12 +13,12 @@ use photofinish_model::plan::{Cell, Host, Plan, Program, Reach, Role};
 use photofinish_model::record::Cpus;
 
 use super::host::{self, Demand};
-use super::processes::{self, Family};
+use super::processes::{self, ProcessTree};
 use super::protocol::{Opened, Opening, note};
 use super::scratch::Scratch;
-use super::trial::{self, Setback};
+use super::trial::{self, TrialError};
 
-pub(crate) struct Site {
+pub(crate) struct HostContext {
     pub plan: Plan,
     pub host: Host,
     pub engine: Engine,
@@ -28,11 +28,11 @@ pub(crate) struct Site {
     pub cores: Vec<Vec<usize>>,
     pub cpus: Cpus,
     /// Known once the services have started here: the root of each, and everyone outside them.
-    pub services: OnceCell<(BTreeMap<Service, i32>, Family)>,
+    pub services: OnceCell<(BTreeMap<Service, i32>, ProcessTree)>,
     pub scratch: Scratch,
 }
 
-impl Site {
+impl HostContext {
     /// Refuses what this host cannot give, and starts nothing.
     pub(crate) fn open(opening: Opening) -> Result<Self> {
         let Opening {
@@ -107,9 +107,9 @@ impl Site {
         }
     }
 
-    fn fits(&self, cell: &Cell) -> Result<(), Setback> {
-        trial::room::cpus(cell, &self.cpus.server, self.cores.concat().len())?;
-        trial::room::limits(cell)
+    fn fits(&self, cell: &Cell) -> Result<(), TrialError> {
+        trial::preflight::cpus(cell, &self.cpus.server, self.cores.concat().len())?;
+        trial::preflight::limits(cell)
     }
 
     pub(crate) fn has(&self, role: Role) -> bool {
@@ -117,9 +117,9 @@ impl Site {
     }
 
     /// All our descendants that are no part of a service.
-    pub(crate) fn guests(&self) -> Family {
+    pub(crate) fn guests(&self) -> ProcessTree {
         let services = self.services.get();
-        services.map_or_else(Family::default, |(_, guests)| guests.clone())
+        services.map_or_else(ProcessTree::default, |(_, guests)| guests.clone())
     }
 
     /// Those that the cell's server gets on this host.

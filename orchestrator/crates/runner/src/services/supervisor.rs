@@ -1,11 +1,11 @@
-//! A service's keeper: a small process that starts, pauses and restarts it, and starts its relay.
+//! A service's supervisor: a small process that starts, pauses and restarts it, and starts its relay.
 //!
 //! Being the parent of all these for the whole run, it gives them one unchanging root in the process
 //! table, where the CPU time of those that end is kept. And being a process apart, it outlives a
 //! killed runner: at the end of its input it resumes the service, and stops it.
 
-mod duties;
 mod freeze;
+mod main_loop;
 
 use std::ffi::OsString;
 use std::io::{PipeWriter, Write};
@@ -20,28 +20,28 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout};
 
-pub(crate) use self::duties::main;
 pub(crate) use self::freeze::thaw;
+pub(crate) use self::main_loop::main;
 use super::relay::{self, Endpoint};
 use crate::processes;
 
 /// For a clean shutdown, which writes a checkpoint.
 pub(crate) const SHUTDOWN_LIMIT: Duration = Duration::from_secs(60);
-/// For a keeper to resume and stop its service.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// For a supervisor to resume and stop its service.
+const STOP_LIMIT: Duration = Duration::from_secs(30);
 
-/// A keeper's first line of input.
+/// A supervisor's first line of input.
 #[derive(Serialize, Deserialize)]
-struct Charge {
+struct Setup {
     service: Service,
-    ward: Ward,
+    supervised: Supervised,
     cpus: Vec<usize>,
     scratch: OsString,
 }
 
 /// The form that its service has.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Ward {
+pub(crate) enum Supervised {
     Program {
         path: OsString,
         arguments: Vec<OsString>,
@@ -54,7 +54,7 @@ pub(crate) enum Ward {
 
 /// Each gets one line in reply, a `Result` with text for its error.
 #[derive(Serialize, Deserialize)]
-enum Order {
+enum Request {
     /// An error if the service or the relay has ended.
     Check,
     /// Until `Resume`, and at most for this long.
@@ -66,45 +66,45 @@ enum Order {
     EndRelay,
 }
 
-/// Dropping it stops the keeper and all that it started, and waits until they are gone.
-pub(crate) struct Keeper {
+/// Dropping it stops the supervisor and all that it started, and waits until they are gone.
+pub(crate) struct Supervisor {
     child: Child,
     pid: i32,
-    /// Written to without waiting, so that `Drop` can give an order.
-    orders: Option<PipeWriter>,
+    /// Written to without waiting, so that `Drop` can give a request.
+    requests: Option<PipeWriter>,
     replies: Lines<BufReader<ChildStdout>>,
     unanswered: usize,
     scratch: PathBuf,
 }
 
-impl Keeper {
+impl Supervisor {
     pub(crate) fn start(
         service: Service,
-        ward: Ward,
+        supervised: Supervised,
         cpus: &[usize],
         scratch: &Path,
     ) -> Result<Self> {
-        let (input, mut orders) = std::io::pipe()?;
+        let (input, mut requests) = std::io::pipe()?;
         // Its own process group, so that it survives a kill of ours.
         let mut child = processes::photofinish()
-            .arg("keeper")
+            .arg("supervisor")
             .process_group(0)
             .stdin(input)
             .stdout(Stdio::piped())
             .spawn()
             .context("cannot start its keeper")?;
-        let charge = Charge {
+        let setup = Setup {
             service,
-            ward,
+            supervised,
             cpus: cpus.into(),
             scratch: scratch.into(),
         };
-        writeln!(orders, "{}", serde_json::to_string(&charge)?)?;
+        writeln!(requests, "{}", serde_json::to_string(&setup)?)?;
         Ok(Self {
             pid: child.id().expect("not yet waited for") as i32,
             replies: BufReader::new(child.stdout.take().expect("piped above")).lines(),
             child,
-            orders: Some(orders),
+            requests: Some(requests),
             unanswered: 0,
             scratch: scratch.into(),
         })
@@ -114,18 +114,18 @@ impl Keeper {
         self.pid
     }
 
-    fn tell(&mut self, order: &Order) -> Result<()> {
-        let line = serde_json::to_string(order)? + "\n";
-        let orders = self.orders.as_mut().expect("open until dropped");
-        // If the keeper has gone, so has the reply.
-        let _ = orders.write_all(line.as_bytes());
+    fn tell(&mut self, request: &Request) -> Result<()> {
+        let line = serde_json::to_string(request)? + "\n";
+        let requests = self.requests.as_mut().expect("open until dropped");
+        // If the supervisor has gone, so has the reply.
+        let _ = requests.write_all(line.as_bytes());
         self.unanswered += 1;
         Ok(())
     }
 
-    /// Safe to cancel: the order is still carried out, and the next one passes over its reply.
-    async fn ask<T: DeserializeOwned>(&mut self, order: &Order) -> Result<T> {
-        self.tell(order)?;
+    /// Safe to cancel: the request is still carried out, and the next one passes over its reply.
+    async fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        self.tell(request)?;
         loop {
             let reply = self.reply().await?;
             if self.unanswered == 0 {
@@ -145,49 +145,49 @@ impl Keeper {
     }
 
     pub(crate) async fn check(&mut self) -> Result<()> {
-        self.ask(&Order::Check).await
+        self.ask(&Request::Check).await
     }
 
     /// Returns when the service runs again. Dropping the future resumes it.
     pub(crate) async fn pause(&mut self, lasts: Duration) -> Result<()> {
-        struct ResumeOnDrop<'a>(&'a mut Keeper);
+        struct ResumeOnDrop<'a>(&'a mut Supervisor);
         impl Drop for ResumeOnDrop<'_> {
             fn drop(&mut self) {
-                let _ = self.0.tell(&Order::Resume);
+                let _ = self.0.tell(&Request::Resume);
             }
         }
 
         let until = Instant::now() + lasts;
         let paused = ResumeOnDrop(self);
-        paused.0.ask::<()>(&Order::Pause(lasts)).await?;
-        // No reply is due, so this ends early only if the keeper does.
+        paused.0.ask::<()>(&Request::Pause(lasts)).await?;
+        // No reply is due, so this ends early only if the supervisor does.
         if let Ok(ended) = tokio::time::timeout_at(until.into(), paused.0.reply()).await {
             ended?;
         }
-        paused.0.ask(&Order::Resume).await
+        paused.0.ask(&Request::Resume).await
     }
 
     /// Returns when it has been started again, which is before it answers.
     pub(crate) async fn restart(&mut self) -> Result<()> {
-        self.ask(&Order::Restart).await
+        self.ask(&Request::Restart).await
     }
 
     /// Returns the relay's id, and where it listens.
     pub(crate) async fn start_relay(&mut self, args: relay::Args) -> Result<(i32, Endpoint)> {
-        self.ask(&Order::Relay(args)).await
+        self.ask(&Request::Relay(args)).await
     }
 
     pub(crate) async fn end_relay(&mut self) -> Result<()> {
-        self.ask(&Order::EndRelay).await
+        self.ask(&Request::EndRelay).await
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Supervisor {
     fn drop(&mut self) {
-        self.orders = None;
+        self.requests = None;
         let closed = Instant::now();
         while matches!(self.child.try_wait(), Ok(None)) {
-            if closed.elapsed() > PATIENCE {
+            if closed.elapsed() > STOP_LIMIT {
                 let _ = self.child.start_kill();
                 break;
             }

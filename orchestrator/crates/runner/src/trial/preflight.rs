@@ -4,7 +4,7 @@ use photofinish_model::plan::{Cell, Load, Program};
 use photofinish_model::units::show_cpus;
 use rustix::process::{Resource, getrlimit};
 
-use super::Setback;
+use super::TrialError;
 
 /// Its stack and its signal stack, each with a guard page.
 const MAPPINGS_A_THREAD: u64 = 4;
@@ -13,7 +13,7 @@ const SPARE_MAPPINGS: u64 = 1_000;
 const SPARE_DESCRIPTORS: u64 = 16;
 
 /// `own` are the server's CPUs, of the host's `all`.
-pub(crate) fn cpus(cell: &Cell, own: &[usize], all: usize) -> Result<(), Setback> {
+pub(crate) fn cpus(cell: &Cell, own: &[usize], all: usize) -> Result<(), TrialError> {
     let Some(asked) = cell.server.cpus.filter(|&asked| asked as usize > own.len()) else {
         return Ok(());
     };
@@ -22,7 +22,7 @@ pub(crate) fn cpus(cell: &Cell, own: &[usize], all: usize) -> Result<(), Setback
     } else {
         "Run it on a larger machine, which [hosts] can name"
     };
-    Err(Setback::skipped(format!(
+    Err(TrialError::skipped(format!(
         "it asks for {asked} CPUs, and the server has {} of its host's {all} (`server_cpus` is {}). {remedy}",
         own.len(),
         show_cpus(own)
@@ -30,7 +30,7 @@ pub(crate) fn cpus(cell: &Cell, own: &[usize], all: usize) -> Result<(), Setback
 }
 
 /// A server that ran into one of these would be blamed for the machine's settings.
-pub(crate) fn limits(cell: &Cell) -> Result<(), Setback> {
+pub(crate) fn limits(cell: &Cell) -> Result<(), TrialError> {
     let Program::Builtin(builtin) = cell.server.program else {
         return Ok(());
     };
@@ -71,7 +71,7 @@ pub(crate) fn limits(cell: &Cell) -> Result<(), Setback> {
     if remedies.is_empty() {
         return Ok(());
     }
-    Err(Setback::skipped(format!(
+    Err(TrialError::skipped(format!(
         "it needs about {}",
         remedies.join(", and ")
     )))

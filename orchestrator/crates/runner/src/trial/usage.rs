@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use photofinish_model::record::{CpuUse, Moment, Resources, Usage};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::census::{self, Census, Party, Subjects};
-use super::sampling::{MARGIN, Timeline};
+use super::samplers::{MARGIN, Window};
+use super::snapshot::{self, Party, Snapshot, Subjects};
 
-/// How long before the window the first census starts.
+/// How long before the window the first snapshot starts.
 const LEAD: Duration = Duration::from_millis(80);
 /// Below this, the kernel's 10 ms ticks say nothing.
 pub(crate) const SHORTEST: Duration = Duration::from_millis(100);
@@ -30,50 +30,46 @@ struct Sample {
 }
 
 impl Sample {
-    fn take(census: &Census, subjects: &Subjects) -> Self {
+    fn take(snapshot: &Snapshot, subjects: &Subjects) -> Self {
         Self {
             at: Instant::now(),
-            cpus: census::cpus(&subjects.cpus),
-            usage: census
+            cpus: snapshot::cpus(&subjects.cpus),
+            usage: snapshot
                 .parties
                 .iter()
-                .map(|(&party, pids)| (party, census::usage(pids)))
+                .map(|(&party, pids)| (party, snapshot::usage(pids)))
                 .collect(),
         }
     }
 }
 
 /// `closely` is for a trial with events.
-pub(crate) fn resources(
-    timeline: &Timeline,
-    subjects: &Subjects,
-    closely: bool,
-) -> Option<Resources> {
-    let opens = timeline.opens;
-    timeline.sleep_until(opens.checked_sub(LEAD).unwrap_or(opens));
-    let mut known = Census::take(subjects);
+pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> Option<Resources> {
+    let opens = window.opens;
+    window.sleep_until(opens.checked_sub(LEAD).unwrap_or(opens));
+    let mut known = Snapshot::take(subjects);
     let others_before = std::mem::take(&mut known.others);
     let switches_before: BTreeMap<_, _> = known
         .parties
         .iter()
-        .map(|(&party, pids)| (party, census::switches(party, pids)))
+        .map(|(&party, pids)| (party, snapshot::switches(party, pids)))
         .collect();
-    let swapped_before = census::swapped_pages();
-    timeline.sleep_until(opens).then_some(())?;
+    let swapped_before = snapshot::swapped_pages();
+    window.sleep_until(opens).then_some(())?;
 
     let own_cpu = thread_cpu_s();
     let first = Sample::take(&known, subjects);
-    let closes = timeline.closes();
+    let closes = window.closes();
     let mut server = vec![(first.at, first.usage[&Party::Server].clone())];
-    let step = match timeline.window {
-        Some(window) if closely => (window / MOST_CLOSE_STEPS).max(CLOSE_STEP),
-        Some(window) => (window / 10).clamp(LEAST_STEP, STEP),
+    let step = match window.length {
+        Some(length) if closely => (length / MOST_CLOSE_STEPS).max(CLOSE_STEP),
+        Some(length) => (length / 10).clamp(LEAST_STEP, STEP),
         None => STEP,
     };
     let recount = if closely { CLOSE_RECOUNT } else { RECOUNT };
     loop {
         let next = opens + step * server.len() as u32;
-        if closes.is_some_and(|closes| next >= closes) || !timeline.sleep_until(next) {
+        if closes.is_some_and(|closes| next >= closes) || !window.sleep_until(next) {
             break;
         }
         if server.len() % recount == 0 {
@@ -81,16 +77,16 @@ pub(crate) fn resources(
         }
         server.push((
             Instant::now(),
-            census::usage(&known.parties[&Party::Server]),
+            snapshot::usage(&known.parties[&Party::Server]),
         ));
     }
-    timeline.await_close();
+    window.await_close();
     let mut last = Sample::take(&known, subjects);
     let sampling_cpu_s = thread_cpu_s() - own_cpu;
     let elapsed = Some(last.at - first.at).filter(|&elapsed| elapsed >= SHORTEST)?;
-    timeline.sleep_until(last.at + MARGIN);
+    window.sleep_until(last.at + MARGIN);
 
-    let end = Census::take(subjects);
+    let end = Snapshot::take(subjects);
     let mut usages = BTreeMap::new();
     for (&party, pids) in &end.parties {
         let after = last.usage.get_mut(&party)?;
@@ -99,9 +95,9 @@ pub(crate) fn resources(
             .filter(|pid| !known.parties[&party].contains(pid))
             .copied()
             .collect();
-        add(after, &census::usage(&born));
+        add(after, &snapshot::usage(&born));
         let mut usage = between(&first.usage[&party], after);
-        for (thread, (voluntary, involuntary)) in census::switches(party, pids) {
+        for (thread, (voluntary, involuntary)) in snapshot::switches(party, pids) {
             let before = switches_before[&party]
                 .get(&thread)
                 .copied()
@@ -157,7 +153,7 @@ pub(crate) fn resources(
             .filter(|gain| gain.1 > 0.0)
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .map(|gain| gain.0.clone()),
-        swapped_pages: census::swapped_pages().saturating_sub(swapped_before),
+        swapped_pages: snapshot::swapped_pages().saturating_sub(swapped_before),
         series: server
             .iter()
             .map(|(at, usage)| Moment {

@@ -9,51 +9,51 @@ use photofinish_model::plan::Program;
 use photofinish_model::record::HostState;
 use photofinish_model::url::Url;
 
-use crate::host::beacon::{self, Light};
+use crate::context::HostContext;
+use crate::host::reachability::{self, TestListener};
 use crate::host::{self, Journal, Pin, network};
-use crate::protocol::{Answer, HostOrder, Sampled, answer};
-use crate::site::Site;
-use crate::trial::Sampling;
+use crate::protocol::{Answer, HostRequest, Sampled, answer};
+use crate::trial::Samplers;
 
 #[derive(Default)]
-pub(crate) struct HostDesk {
-    sampling: Option<Sampling>,
-    light: Option<Light>,
+pub(crate) struct HostHandler {
+    samplers: Option<Samplers>,
+    listener: Option<TestListener>,
     governor: Option<Pin>,
     turbo: Option<Pin>,
     /// Those that lead to the other hosts.
     interfaces: BTreeSet<String>,
 }
 
-impl HostDesk {
-    pub(crate) async fn obey(&mut self, site: &Site, order: HostOrder) -> Answer {
-        match order {
-            HostOrder::Light { port } => {
-                let address = site.address.context("the host has no `address`")?;
-                let light = Light::new((address, port).into()).await?;
-                answer(self.light.insert(light).beacon)
+impl HostHandler {
+    pub(crate) async fn handle(&mut self, context: &HostContext, request: HostRequest) -> Answer {
+        match request {
+            HostRequest::Listen { port } => {
+                let address = context.address.context("the host has no `address`")?;
+                let listener = TestListener::new((address, port).into()).await?;
+                answer(self.listener.insert(listener).port)
             }
-            HostOrder::Sight(beacon) => answer(beacon::sight(beacon).await?),
-            HostOrder::Douse => {
-                if let Some(light) = self.light.take() {
-                    light.douse().await;
+            HostRequest::Connect(port) => answer(reachability::connect(port).await?),
+            HostRequest::Close => {
+                if let Some(listener) = self.listener.take() {
+                    listener.close().await;
                 }
                 answer(())
             }
-            HostOrder::Tune { peers } => answer(self.tune(site, peers)),
-            HostOrder::Hold => {
+            HostRequest::Tune { peers } => answer(self.tune(context, peers)),
+            HostRequest::Hold => {
                 let pins = [&mut self.governor, &mut self.turbo];
                 pins.into_iter().flatten().for_each(Pin::hold);
                 answer(())
             }
-            HostOrder::Sample { aim, opens } => {
+            HostRequest::Sample { at, opens } => {
                 let opens = opens.instant();
-                self.sampling = Some(Sampling::start(site, aim, opens, &self.interfaces));
+                self.samplers = Some(Samplers::start(context, at, opens, &self.interfaces));
                 answer(Instant::now().saturating_duration_since(opens))
             }
-            HostOrder::Collect => {
-                let sampled = match self.sampling.take() {
-                    Some(sampling) => sampling.end().await?,
+            HostRequest::Collect => {
+                let sampled = match self.samplers.take() {
+                    Some(samplers) => samplers.end().await?,
                     None => Sampled::default(),
                 };
                 let changed = |pin: &Option<Pin>| pin.as_ref().is_some_and(|pin| !pin.is_held());
@@ -66,9 +66,9 @@ impl HostDesk {
         }
     }
 
-    fn tune(&mut self, site: &Site, mut peers: Vec<IpAddr>) -> HostState {
-        if !site.plan.hosts.is_empty() {
-            let programs = site.plan.cells.iter().map(|cell| &cell.server.program);
+    fn tune(&mut self, context: &HostContext, mut peers: Vec<IpAddr>) -> HostState {
+        if !context.plan.hosts.is_empty() {
+            let programs = context.plan.cells.iter().map(|cell| &cell.server.program);
             let urls = BTreeSet::from_iter(programs.filter_map(|program| match program {
                 Program::Url(url) => Some(url),
                 _ => None,
@@ -79,20 +79,20 @@ impl HostDesk {
                     .flat_map(|target| target.addrs)
                     .map(|addr| addr.ip()),
             );
-            self.interfaces = network::interfaces(site.address, &peers);
+            self.interfaces = network::interfaces(context.address, &peers);
         }
-        let (folder, settings) = (host::cpu_folder(), &site.host.settings);
+        let (folder, settings) = (host::cpu_folder(), &context.host.settings);
         let (pin, governor) = host::governor::pin(&folder, Journal::from_env(), settings.governor);
         self.governor = Some(pin);
         let (pin, turbo) = host::turbo::pin(&folder, Journal::from_env(), settings.turbo);
         self.turbo = Some(pin);
-        host::step_aside(&site.cpus);
+        host::step_aside(&context.cpus);
         HostState {
-            roles: site.host.roles.clone(),
-            address: site.address.map(|address| address.to_string()),
+            roles: context.host.roles.clone(),
+            address: context.address.map(|address| address.to_string()),
             same_machine_as: None,
-            machine: host::machine(&site.cores),
-            cpus: site.cpus.clone(),
+            machine: host::machine(&context.cores),
+            cpus: context.cpus.clone(),
             governor,
             turbo,
             services: Default::default(),

@@ -1,4 +1,4 @@
-//! Reading `/proc`. A census of every process is dear, so it is taken outside the window; inside
+//! Reading `/proc`. A snapshot of every process is dear, so it is taken outside the window; inside
 //! it, only the processes already known are read.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -8,12 +8,12 @@ use photofinish_model::record::{CpuUse, Usage};
 use procfs::FromRead;
 use procfs::process::{Stat, StatM};
 
-use crate::processes::{self, Family};
+use crate::processes::{self, ProcessTree};
 
 const KERNEL_THREAD: u32 = 0x0020_0000;
 
 pub(crate) struct Subjects {
-    pub server: Family,
+    pub server: ProcessTree,
     /// Whether this process is the load generator.
     pub makes_load: bool,
     pub services: BTreeMap<Service, i32>,
@@ -28,10 +28,10 @@ pub(crate) enum Party {
 }
 
 /// Who is who.
-pub(crate) struct Census {
+pub(crate) struct Snapshot {
     pub parties: BTreeMap<Party, Vec<i32>>,
     /// Name and CPU time of everyone else. The time includes that of a process's ended children,
-    /// so that those which come and go between two censuses are counted.
+    /// so that those which come and go between two snapshots are counted.
     pub others: HashMap<i32, (String, f64)>,
 }
 
@@ -43,7 +43,7 @@ fn childrens_ticks(stat: &Stat) -> (u64, u64) {
     (stat.cutime.unsigned_abs(), stat.cstime.unsigned_abs())
 }
 
-impl Census {
+impl Snapshot {
     pub(crate) fn take(subjects: &Subjects) -> Self {
         let all = processes::everyone();
         let pids = |members: Vec<&Stat>| members.iter().map(|stat| stat.pid).collect::<Vec<_>>();
@@ -57,7 +57,7 @@ impl Census {
         for (&service, &pid) in &subjects.services {
             parties.insert(
                 Party::Service(service),
-                [vec![pid], pids(Family::default().below(pid, &all))].concat(),
+                [vec![pid], pids(ProcessTree::default().below(pid, &all))].concat(),
             );
         }
         let ours: BTreeSet<_> = parties.values().flatten().collect();
