@@ -125,8 +125,7 @@ fn with_implied_run(mut args: Vec<OsString>) -> Vec<OsString> {
 }
 
 fn lines() -> ExitCode {
-    let table = photofinish_report::study::lines(&crate::build_info::this_build());
-    print(&table.text());
+    print(&photofinish_report::lines(&crate::build_info::this_build()));
     ExitCode::SUCCESS
 }
 

@@ -24,8 +24,8 @@ pub(crate) use self::pens::Pens;
 pub(crate) use self::scale::exact_estimate;
 use self::selection::{MOST_BARS, MOST_LINES, Selection, select};
 pub(crate) use self::time::study_over_time;
-use super::fields;
-use super::warnings::group;
+use super::cell_text;
+use super::lists::group;
 
 /// What a table's charts are drawn from.
 struct Subject<'a> {
@@ -184,9 +184,9 @@ fn distortion<'a>(cells: impl IntoIterator<Item = &'a CellResult>) -> Option<Str
 
 /// A cell's label, with whatever makes its line less than it seems.
 fn legend(cell: &CellResult) -> String {
-    match fields::absence(cell)
+    match cell_text::absence(cell)
         .map(String::from)
-        .or(fields::flaw(cell))
+        .or(cell_text::flaw(cell))
     {
         Some(remark) => format!("{} ({remark})", cell.label()),
         None => cell.label(),

@@ -8,7 +8,7 @@ use photofinish_model::units::printable;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::standing::Standing;
+use super::ranking::Standing;
 
 /// What the run needs columns for. Each axis gets one.
 struct Shape<'a> {

@@ -5,7 +5,7 @@ use photofinish_model::show::counted;
 use photofinish_model::units::printable;
 use serde::Serialize;
 
-use super::fields::{absence, flaw};
+use super::cell_text::{absence, flaw};
 
 pub struct Benchmarks {
     pub json: String,

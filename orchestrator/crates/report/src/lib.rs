@@ -1,40 +1,31 @@
 //! A run's results in each form that people and tools read. All are pure functions of the run.
+//!
+//! `sections` turns the results into a `document`, and `render` writes that for a terminal, as
+//! Markdown or as a page. The charts and the exports for tools are made from the results directly.
 
+mod cell_text;
 mod charts;
-mod compare;
 mod csv;
-mod decision;
-mod fields;
+mod document;
 mod github;
-mod grid;
 mod hgrm;
-mod hosts;
-mod html;
-mod layout;
-mod listing;
-mod markdown;
-mod notes;
-mod parts;
-mod recipe;
+mod lists;
+mod ranking;
+mod render;
 pub mod save;
-mod setting;
-mod standing;
-pub mod study;
-mod terminal;
-mod warnings;
+mod sections;
 
-use photofinish_judge::Results;
-use photofinish_model::record::Run;
+use photofinish_judge::{Results, analyse};
+use photofinish_model::record::{Build, Run};
 use schemars::generate::SchemaSettings;
 
-pub use self::compare::compare;
+use self::charts::Pens;
 pub use self::csv::csv;
+use self::document::Block;
 pub use self::github::{Benchmarks, github_benchmark};
 pub use self::hgrm::hgrm;
-pub use self::layout::paragraph;
-pub use self::listing::Listing;
-pub use self::markdown::markdown;
-pub use self::terminal::{terminal, warnings};
+pub use self::render::terminal::paragraph;
+pub use self::sections::study;
 
 const CHARTS: &str = "charts";
 pub const PAGE: &str = "report.html";
@@ -46,14 +37,39 @@ pub struct File {
     pub text: String,
 }
 
+/// The report that ends a run.
+pub fn terminal(results: &Results) -> String {
+    render::terminal::document(&sections::document(results))
+}
+
+/// What follows the report, on standard error.
+pub fn warnings(results: &Results) -> String {
+    render::terminal::blocks(&[Block::Warnings(sections::warnings::gather(results))])
+}
+
+pub fn markdown(results: &Results) -> String {
+    render::markdown::document(&sections::document(results))
+}
+
+/// Two saved runs side by side, for a terminal.
+pub fn compare(old: &Run, new: &Run) -> String {
+    render::terminal::blocks(&sections::compare::blocks(&analyse(old), &analyse(new)))
+}
+
+/// The lines of code in each built-in server, for a terminal.
+pub fn lines(build: &Build) -> String {
+    render::terminal::grid(&study::lines(build))
+}
+
 /// Everything that a results folder holds beside the trials and the logs.
 pub fn files(run: &Run, results: &Results) -> Vec<File> {
     let charts = charts::draw(run, results);
+    let (document, pens) = (sections::document(results), Pens::new(results));
     let reports = [
         ("results.json", json(results)),
         ("results.csv", csv(results)),
-        ("report.md", markdown(results)),
-        (PAGE, html::page(results, &charts)),
+        ("report.md", render::markdown::document(&document)),
+        (PAGE, render::html::document(&document, &charts, &pens)),
     ];
     let reports = reports.map(|(path, text)| File {
         path: path.into(),

@@ -12,8 +12,8 @@ use super::lines::{Dot, Line, Plot};
 use super::scale::{Scale, Unit, exact_estimate};
 use super::selection::{MOST_LINES, MOST_SERVERS, select};
 use super::{Pens, Subject, caveat};
-use crate::fields::{absence, flaw};
-use crate::warnings::group;
+use crate::cell_text::{absence, flaw};
+use crate::lists::group;
 
 /// A line's label, and its cells with their values on the axis.
 type Series<'a> = (String, Vec<(Option<&'a Value>, &'a CellResult)>);

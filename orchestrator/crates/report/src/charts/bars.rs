@@ -6,9 +6,9 @@ use photofinish_judge::{CellResult, Metric, Verdict};
 use super::frame::{Chart, Kind, LEFT, RIGHT, TOP, clip, width};
 use super::scale::{Scale, Unit, exact_estimate};
 use super::{Selection, Subject, caveat};
-use crate::fields::{self, absence, flaw};
-use crate::standing::{Standing, finish};
-use crate::warnings::group;
+use crate::cell_text::{self, absence, flaw};
+use crate::lists::group;
+use crate::ranking::{Standing, finish};
 
 const ROW: f64 = 38.0;
 /// Leaves room for the last tick's label, and for an arrow.
@@ -91,7 +91,7 @@ pub(crate) fn chart(
     notes.extend(caveat(metric, &cells));
     notes.extend(selection.note.clone());
     let (title, name) = (metric.describe().title, metric.describe().short);
-    let about = [unit.name(), Some(fields::direction(metric))];
+    let about = [unit.name(), Some(cell_text::direction(metric))];
     let about = about.into_iter().flatten().collect::<Vec<_>>().join(", ");
     Some(
         subject
@@ -131,7 +131,7 @@ fn bar(
     scale: &Scale,
 ) -> Markup {
     let x = |value| scale.place(value, LEFT, END);
-    let figure = absence(cell).map_or_else(|| fields::with_spread(cell, metric), Into::into);
+    let figure = absence(cell).map_or_else(|| cell_text::with_spread(cell, metric), Into::into);
     let remark = match flaw(cell) {
         Some(flaw) => flaw,
         None if absence(cell).is_none() => standing.text(),

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::frame::{Chart, LEFT, RIGHT, TOP, clip, px, width};
 use super::pens::{Pen, line_class};
 use super::scale::{Scale, Unit};
-use crate::warnings::group;
+use crate::lists::group;
 
 const HEIGHT: f64 = 160.0;
 const LEGEND_ROW: f64 = 16.0;

@@ -3,8 +3,8 @@
 use photofinish_judge::{CellResult, Results, TableResult};
 use photofinish_model::plan::label;
 
-use crate::standing::best;
-use crate::warnings::group;
+use crate::lists::group;
+use crate::ranking::best;
 
 /// More lines than this cannot be told apart.
 pub(crate) const MOST_LINES: usize = 8;

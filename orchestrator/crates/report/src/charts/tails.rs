@@ -9,7 +9,7 @@ use super::frame::{Chart, Kind};
 use super::lines::{Dot, Plot};
 use super::scale::{Scale, Unit};
 use super::{Selection, Subject, distortion};
-use crate::warnings::group;
+use crate::lists::group;
 
 /// About three to each further nine.
 const PERCENTILES: [f64; 15] = [

@@ -1,0 +1,199 @@
+//! A report as data: what it says, and in what order. `sections` fills it in from the results, and
+//! `render` writes it out in each format. All text here is plain, and the renderers escape it.
+
+mod grid;
+
+pub(crate) use self::grid::{Basis, Column, Entry, Grid, Group, Hinted, Holds, Name, Ratio};
+use crate::charts::Kind as ChartKind;
+
+pub(crate) struct Document {
+    pub title: String,
+    sections: Vec<(Topic, Vec<Block>)>,
+}
+
+/// What a section is about. This decides its heading in the page, and its room in a comment.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Topic {
+    Opening,
+    /// What the matrix asked in so many words: targets, events and claims.
+    Answers,
+    /// Who was faster.
+    Findings,
+    /// How to read the figures.
+    Key,
+    Study,
+    Workloads,
+    Warnings {
+        count: usize,
+    },
+    Setup,
+}
+
+/// Where a report is read. The page has the most detail.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Medium {
+    Terminal,
+    /// Markdown, as on a pull request.
+    Comment,
+    Page,
+}
+
+pub(crate) enum Block {
+    /// Blocks that the other media leave out.
+    Only(&'static [Medium], Vec<Block>),
+    Title {
+        text: String,
+        started_at: String,
+    },
+    /// The lines under the title.
+    Subtitle(Vec<String>),
+    /// What a reader must know before any figure.
+    Caveat(String),
+    Heading(String),
+    /// A heading, and the load that the figures below it were measured under.
+    LoadHeading {
+        title: String,
+        load: String,
+    },
+    Paragraph(String),
+    List(Vec<String>),
+    /// A list of small print.
+    Notes(Vec<String>),
+    Facts(Vec<Facts>),
+    Command(String),
+    /// The text of a matrix.
+    Source(String),
+    Grid(Grid),
+    /// A grid that answers a question of the matrix, and has more space around it.
+    Answer(Grid),
+    /// The main table: an untitled grid of cells against their baseline.
+    Ranking(Grid),
+    /// `servers` are all those of the run, whichever races they entered.
+    Races {
+        servers: Vec<String>,
+        races: Vec<Race>,
+    },
+    Claims(Vec<Claim>),
+    Panels(Vec<Panel>),
+    /// What is said under a main table, and the codes of the warnings about its cells.
+    Remarks {
+        remarks: Vec<Remark>,
+        warning_codes: Vec<String>,
+    },
+    Warnings(Vec<Warning>),
+    Charts(Charts),
+}
+
+/// Named values under a title, which only the page has room for.
+pub(crate) struct Facts {
+    pub title: String,
+    pub values: Vec<(String, String)>,
+}
+
+/// Each server's best figure under one load.
+pub(crate) struct Race {
+    pub title: String,
+    /// The panel that has all its figures.
+    pub panel: usize,
+    pub metric: &'static str,
+    pub higher_is_better: bool,
+    /// Which way is better, in words.
+    pub direction: &'static str,
+    pub entrants: Vec<Entrant>,
+}
+
+pub(crate) struct Entrant {
+    pub name: Name,
+    /// Why it has no figure, in which case the rest is not shown.
+    pub absence: Option<Hinted>,
+    pub figure: Hinted,
+    pub ratio: Ratio,
+    pub flaw: Option<String>,
+}
+
+pub(crate) struct Claim {
+    pub outcome: &'static str,
+    pub text: String,
+    pub evidence: String,
+}
+
+/// Everything about one table of cells. Links and charts refer to a panel by its place.
+pub(crate) struct Panel {
+    /// The page gathers the panels of a workload under its name.
+    pub workload: String,
+    pub title: String,
+    pub load: String,
+    /// Whether it only supports another panel, and so may be folded away.
+    pub is_minor: bool,
+    pub blocks: Vec<Block>,
+}
+
+pub(crate) struct Remark {
+    pub text: String,
+    /// The lines that it quotes from a server's log.
+    pub log: Vec<String>,
+}
+
+pub(crate) struct Warning {
+    pub code: String,
+    /// What was seen in the first cells, the likely cause and what to try.
+    pub text: String,
+    /// What was seen in the others.
+    pub others: Vec<String>,
+}
+
+/// A place for those of a panel's charts that are of these kinds.
+pub(crate) struct Charts {
+    pub panel: usize,
+    pub kinds: Vec<ChartKind>,
+}
+
+impl Document {
+    pub(crate) fn new(title: &str) -> Self {
+        Self {
+            title: title.into(),
+            sections: Vec::new(),
+        }
+    }
+
+    /// Adds blocks that these media show. They continue the last section if it has this topic.
+    pub(crate) fn add(
+        &mut self,
+        topic: Topic,
+        media: &'static [Medium],
+        blocks: impl IntoIterator<Item = Block>,
+    ) {
+        match self.sections.last_mut() {
+            Some((last, section)) if *last == topic => section.push(only(media, blocks)),
+            _ => self.sections.push((topic, vec![only(media, blocks)])),
+        }
+    }
+
+    /// The sections that have something for `medium`.
+    pub(crate) fn sections_for(&self, medium: Medium) -> Vec<(Topic, Vec<&Block>)> {
+        let sections = self.sections.iter();
+        sections
+            .map(|(topic, blocks)| (*topic, medium.select(blocks)))
+            .filter(|(_, blocks)| !blocks.is_empty())
+            .collect()
+    }
+}
+
+impl Medium {
+    /// The blocks that it shows, with no [`Block::Only`] left among them.
+    pub(crate) fn select(self, blocks: &[Block]) -> Vec<&Block> {
+        let mut shown = Vec::new();
+        for block in blocks {
+            if let Block::Only(media, inner) = block {
+                shown.extend(self.select(if media.contains(&self) { inner } else { &[] }));
+            } else {
+                shown.push(block);
+            }
+        }
+        shown
+    }
+}
+
+pub(crate) fn only(media: &'static [Medium], blocks: impl IntoIterator<Item = Block>) -> Block {
+    Block::Only(media, blocks.into_iter().collect())
+}

@@ -1,0 +1,110 @@
+//! Plain text of a fixed width.
+
+mod layout;
+mod ranking;
+
+pub use self::layout::paragraph;
+use self::layout::{Align, columns};
+use crate::document::{Block, Claim, Document, Entry, Grid, Medium, Panel};
+
+pub(crate) fn document(document: &Document) -> String {
+    let sections = document.sections_for(Medium::Terminal).into_iter();
+    blocks(sections.flat_map(|(_, blocks)| blocks))
+}
+
+pub(crate) fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
+    let spaced = |block: &Block| {
+        let text = self::block(block);
+        let is_set_apart = matches!(
+            block,
+            Block::Paragraph(_)
+                | Block::Notes(_)
+                | Block::Grid(_)
+                | Block::Answer(_)
+                | Block::Claims(_)
+        );
+        if is_set_apart && !text.is_empty() {
+            format!("\n{text}")
+        } else {
+            text
+        }
+    };
+    blocks.into_iter().map(spaced).collect()
+}
+
+fn block(block: &Block) -> String {
+    match block {
+        Block::Title { text, .. }
+        | Block::Caveat(text)
+        | Block::Heading(text)
+        | Block::Paragraph(text) => paragraph("", text),
+        Block::Subtitle(lines) => each("", lines),
+        Block::LoadHeading { title, load } => load_heading(title, load),
+        Block::List(items) | Block::Notes(items) => each("  - ", items),
+        Block::Facts(lists) => {
+            let facts = lists.iter().flat_map(|facts| &facts.values);
+            facts
+                .map(|(name, value)| paragraph(&format!("{name}: "), value))
+                .collect()
+        }
+        Block::Command(text) | Block::Source(text) => paragraph("    ", text),
+        Block::Grid(table) | Block::Answer(table) => grid(table),
+        Block::Ranking(grid) => ranking::narrow(grid),
+        Block::Claims(all) => claims(all),
+        Block::Panels(panels) => panels.iter().map(panel).collect(),
+        Block::Remarks { remarks, .. } => remarks
+            .iter()
+            .map(|remark| paragraph("  - ", &remark.text) + &each("    | ", &remark.log))
+            .collect(),
+        Block::Warnings(warnings) => warnings
+            .iter()
+            .map(|warning| {
+                let text = format!("{} [{}]", warning.text, warning.code);
+                paragraph("warning: ", &text) + &each("         - ", &warning.others)
+            })
+            .collect(),
+        Block::Only(..) | Block::Races { .. } | Block::Charts(_) => String::new(),
+    }
+}
+
+pub(crate) fn grid(grid: &Grid) -> String {
+    let headings = Vec::from_iter(
+        grid.columns
+            .iter()
+            .map(|column| (column.heading.as_str(), Align::of(column))),
+    );
+    let rows = Vec::from_iter(
+        grid.rows
+            .iter()
+            .map(|row| row.iter().map(Entry::text).collect()),
+    );
+    let mut out = paragraph("", &grid.title) + &columns(&headings, &rows);
+    out.extend(grid.answer.first().map(|_| "\n"));
+    out + &each("", &grid.answer) + &each("  - ", &grid.notes)
+}
+
+fn panel(panel: &Panel) -> String {
+    let mut out = format!("\n{}", load_heading(&panel.title, &panel.load));
+    for inner in Medium::Terminal.select(&panel.blocks) {
+        out += &block(inner);
+        out.extend(matches!(inner, Block::Grid(_) | Block::Ranking(_)).then_some("\n"));
+    }
+    out
+}
+
+fn claims(claims: &[Claim]) -> String {
+    let mut out = String::from_iter(claims.first().map(|_| "Claims\n"));
+    for claim in claims {
+        out += &paragraph(&format!("  {:16}", claim.outcome), &claim.text);
+        out += &paragraph(&" ".repeat(20), &claim.evidence);
+    }
+    out
+}
+
+fn load_heading(title: &str, load: &str) -> String {
+    paragraph("", &format!("{title}: {load}"))
+}
+
+fn each(first: &str, texts: &[String]) -> String {
+    texts.iter().map(|text| paragraph(first, text)).collect()
+}

@@ -1,0 +1,96 @@
+//! Paragraphs and columns within a fixed width. All text passes through here on its way out, and
+//! is made printable.
+
+use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+use photofinish_model::units::printable;
+use textwrap::core::display_width;
+
+use crate::document::Column;
+
+const WIDTH: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Align {
+    Left,
+    Right,
+}
+
+impl Align {
+    pub(super) fn of(column: &Column) -> Self {
+        if column.is_figures() {
+            Self::Right
+        } else {
+            Self::Left
+        }
+    }
+}
+
+/// Wraps `text` with `first` before its first line, and as many spaces before the others.
+pub fn paragraph(first: &str, text: &str) -> String {
+    let rest = " ".repeat(display_width(first));
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(first)
+        .subsequent_indent(&rest)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&clean(text), options) + "\n"
+}
+
+/// Lays `rows` out under `headings`. A row may be short. A label that leaves no room for its figures
+/// gets a line of its own, since `threads=10` above a lone `0` would be misread.
+pub(super) fn columns(headings: &[(&str, Align)], rows: &[Vec<String>]) -> String {
+    let one_line = |text: &str| clean(text).replace('\n', " ");
+    let mut all = vec![Vec::from_iter(
+        headings.iter().map(|(heading, _)| one_line(heading)),
+    )];
+    all.extend(
+        rows.iter()
+            .map(|row| row.iter().map(|text| one_line(text)).collect()),
+    );
+    let widest = |column: usize| {
+        let texts = all
+            .iter()
+            .filter(|row| row.len() > 1)
+            .filter_map(|row| row.get(column));
+        texts.map(|text| display_width(text)).max().unwrap_or(0)
+    };
+    let figures: usize = (1..headings.len()).map(widest).sum();
+    let mut gaps = vec![2; headings.len() - 1];
+    let room = |gaps: &[usize]| WIDTH.saturating_sub(figures + gaps.iter().sum::<usize>());
+    // A crowded table closes its gaps, from the right, before it moves a label.
+    for gap in (0..gaps.len()).rev() {
+        if room(&gaps) < widest(0) {
+            gaps[gap] = 1;
+        }
+    }
+    let room = widest(0).min(room(&gaps));
+    let above = |row: &mut Vec<String>| {
+        let label = row.first_mut().filter(|label| display_width(label) > room);
+        label.map(std::mem::take)
+    };
+    let above: Vec<_> = all.iter_mut().map(above).collect();
+
+    let mut table = Table::new();
+    table
+        .load_preset(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Disabled)
+        .add_rows(all);
+    for (column, (_, align)) in table.column_iter_mut().zip(headings) {
+        let gap = gaps.get(column.index).copied().unwrap_or(0);
+        column.set_padding((0, gap as u16));
+        if *align == Align::Right {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    let mut out = String::new();
+    for (label, line) in above.into_iter().zip(table.lines()) {
+        out.extend(label.map(|label| paragraph("", &label)));
+        if !line.trim().is_empty() {
+            out += &format!("{}\n", line.trim_end());
+        }
+    }
+    out
+}
+
+fn clean(text: &str) -> String {
+    printable(text).replace('\t', " ")
+}

@@ -1,0 +1,129 @@
+//! A host's machine and who has which of its CPUs, as sentences and as facts.
+
+use photofinish_model::plan::{Governor, Role};
+use photofinish_model::record::HostState;
+use photofinish_model::show::{counted, digits, list};
+use photofinish_model::units::show_cpus;
+
+pub(super) fn summary(host: &HostState) -> String {
+    let machine = &host.machine;
+    let governor = match (host.governor.pinned, host.governor.wanted) {
+        (true, _) => "pinned",
+        (false, Governor::Keep) => "left as it was",
+        (false, _) => "not pinned",
+    };
+    let turbo = if host.turbo.pinned { ", turbo off" } else { "" };
+    format!(
+        "{}, {}{}, Linux {}; governor {governor}{turbo}.",
+        machine.cpu_model,
+        counted(machine.cpus, "CPU"),
+        if machine.virtualised {
+            " (virtual)"
+        } else {
+            ""
+        },
+        machine.kernel.trim_start_matches("Linux ")
+    )
+}
+
+/// `The server has CPU 0; the load generator and the services share CPU 1.`
+pub(super) fn cpu_layout(host: &HostState) -> String {
+    let cpus = &host.cpus;
+    let mut parties = Vec::new();
+    for (role, name, cpus) in [
+        (Role::Server, "the server", &cpus.server),
+        (Role::Load, "the load generator", &cpus.load),
+    ] {
+        parties.extend(host.roles.contains(&role).then_some((name, cpus)));
+    }
+    if host.services.values().any(|service| service.pinned) {
+        parties.push(("the services", &cpus.services));
+    }
+    let mut clauses = Vec::new();
+    while let Some(&(_, set)) = parties.first() {
+        let names: Vec<String> = parties
+            .extract_if(.., |party| party.1 == set)
+            .map(|party| party.0.into())
+            .collect();
+        let verb = match &names[..] {
+            [one] if one.ends_with('s') => "have",
+            [_] => "has",
+            _ => "share",
+        };
+        let plural = if set.len() == 1 { "" } else { "s" };
+        clauses.push(format!(
+            "{} {verb} CPU{plural} {}",
+            list(&names),
+            show_cpus(set)
+        ));
+    }
+    if host.services.values().any(|service| !service.pinned) {
+        clauses.push("a service runs on CPUs that we don't control".into());
+    }
+    match clauses.join("; ").split_at_checked(1) {
+        Some((first, rest)) => format!("{}{rest}.", first.to_uppercase()),
+        None => "No service was needed.".into(),
+    }
+}
+
+pub(super) fn hardware(host: &HostState) -> Vec<(String, String)> {
+    let machine = &host.machine;
+    let cores = counted(machine.physical_cores, "physical core");
+    let virtualised = if machine.virtualised { ", virtual" } else { "" };
+    facts([
+        (
+            "Processor",
+            format!("{} ({})", machine.cpu_model, machine.arch),
+        ),
+        ("CPUs", format!("{} on {cores}{virtualised}", machine.cpus)),
+        (
+            "Memory",
+            format!(
+                "{} GiB",
+                digits(machine.memory_bytes as f64 / f64::from(1 << 30), 3)
+            ),
+        ),
+        ("System", machine.os.clone()),
+        ("Kernel", machine.kernel.clone()),
+    ])
+}
+
+pub(super) fn pinning(host: &HostState) -> Vec<(String, String)> {
+    let pinned = |cpus: &[usize]| {
+        let plural = if cpus.len() == 1 { "" } else { "s" };
+        format!("pinned to CPU{plural} {}", show_cpus(cpus))
+    };
+    let governor = &host.governor;
+    let governor = match (governor.pinned, governor.wanted, &governor.reason) {
+        (true, ..) => "pinned to performance".into(),
+        (false, Governor::Keep, _) => "not pinned: the matrix keeps it as it is".into(),
+        (false, _, Some(reason)) => format!("not pinned: {reason}"),
+        (false, _, None) => "not pinned".into(),
+    };
+    let mut all = Vec::new();
+    for (role, name, cpus) in [
+        (Role::Server, "Server", &host.cpus.server),
+        (Role::Load, "Load generator", &host.cpus.load),
+    ] {
+        all.extend(
+            host.roles
+                .contains(&role)
+                .then(|| (name.into(), pinned(cpus))),
+        );
+    }
+    for (service, state) in &host.services {
+        let place = if state.pinned {
+            pinned(&host.cpus.services)
+        } else {
+            "not pinned".into()
+        };
+        all.push((service.to_string(), place));
+    }
+    all.push(("Governor".into(), governor));
+    all.extend(host.turbo.pinned.then(|| ("Turbo".into(), "off".into())));
+    all
+}
+
+pub(super) fn facts<const N: usize>(facts: [(&str, String); N]) -> Vec<(String, String)> {
+    facts.map(|(name, value)| (name.into(), value)).into()
+}

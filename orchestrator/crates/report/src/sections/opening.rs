@@ -1,0 +1,95 @@
+//! The title, and what a reader must know before any figure.
+
+use photofinish_judge::Results;
+use photofinish_model::plan::{Plan, Rounds};
+use photofinish_model::record::Status;
+use photofinish_model::show::{count, counted, list, percent};
+
+use super::hosts;
+use crate::document::Medium::{Comment, Page, Terminal};
+use crate::document::{Block, only};
+
+pub(super) fn blocks(results: &Results) -> Vec<Block> {
+    let (method, hosts) = (vec![method(&results.plan)], hosts::sentences(results));
+    let host_lines = hosts.iter().map(|host| host.join(" ")).collect();
+    let mut blocks = vec![
+        Block::Title {
+            text: results.title.clone(),
+            started_at: results.started_at.clone(),
+        },
+        only(
+            &[Terminal],
+            [Block::Subtitle([hosts.concat(), method.clone()].concat())],
+        ),
+        only(&[Page], [Block::Subtitle([method, host_lines].concat())]),
+    ];
+    if !results.complete {
+        blocks.push(Block::Caveat(
+            "The run was interrupted: these are the results so far.".into(),
+        ));
+    }
+    blocks.push(only(
+        &[Comment, Page],
+        caveats(results).into_iter().map(Block::Caveat),
+    ));
+    blocks
+}
+
+pub(super) fn method(plan: &Plan) -> String {
+    let rounds = match plan.rounds {
+        Rounds::Fixed(1) => return "One round: figures, but no intervals and no verdicts.".into(),
+        Rounds::Fixed(rounds) => format!("{rounds} rounds"),
+        Rounds::Adaptive { min, max, .. } => format!("{min} to {max} rounds"),
+    };
+    format!(
+        "{rounds}, seed {}. Intervals are 95%, and differences within {} are ties.",
+        plan.seed,
+        percent(plan.margin)
+    )
+}
+
+fn caveats(results: &Results) -> Vec<String> {
+    let mut caveats = Vec::new();
+    let unoptimised = results
+        .warnings
+        .iter()
+        .filter(|warning| warning.code == "unoptimised-build");
+    caveats.extend(
+        unoptimised.map(|warning| format!("{}, which slows the servers unequally.", warning.seen)),
+    );
+    if let Some(study) = results
+        .plan
+        .study
+        .as_ref()
+        .filter(|study| !study.scaled.is_empty())
+    {
+        let mut caveat =
+            String::from("This is the study's --quick form, not its published settings.");
+        if study.time_scale != 1.0 {
+            let but = match &study.unscaled[..] {
+                [] => String::new(),
+                names => format!(", except for {}", list(names)),
+            };
+            caveat += &format!(
+                " Every time is 1/{} of the full study's{but}. Only the claims and the study's \
+                 own section convert back.",
+                study.time_scale
+            );
+        }
+        caveats.push(caveat);
+    }
+    let of = counted(results.cells.len(), "cell");
+    for (status, what) in [
+        (Status::Failed, "failed"),
+        (Status::Skipped, "not measured"),
+    ] {
+        let cells = results.cells.iter().filter(|cell| cell.status == status);
+        if let number @ 1.. = cells.count() {
+            let number = count(number as u64);
+            caveats.push(format!(
+                "{number} of {of} {what}: the reason is under each table."
+            ));
+        }
+    }
+    caveats
+}

@@ -1,0 +1,138 @@
+//! What someone needs to judge a run or to repeat it: the machine, the versions and the command.
+
+use std::path::Path;
+
+use photofinish_judge::Results;
+use photofinish_model::record::{HostState, Origin, Overrides};
+
+use super::hosts;
+use super::machine::{self, facts};
+use crate::document::Medium::{Comment, Page};
+use crate::document::{Block, Facts, only};
+
+pub(super) fn blocks(results: &Results) -> Vec<Block> {
+    let in_brief = [
+        Block::List(hosts::sentences(results).concat()),
+        Block::Facts(vec![versions(results)]),
+        Block::List(vec![format!("Started: {}", results.started_at)]),
+    ];
+    vec![
+        only(&[Comment], in_brief),
+        only(&[Page], in_full(results)),
+        Block::Command(command(results)),
+        only(&[Comment], hosts::grid(results)),
+    ]
+}
+
+fn in_full(results: &Results) -> Vec<Block> {
+    let describe = |host: &HostState| {
+        [
+            ("Machine", machine::hardware(host)),
+            ("Pinning", machine::pinning(host)),
+        ]
+    };
+    let mut lists = Vec::new();
+    for (names, both) in hosts::alike(results, describe) {
+        let of = names.map_or(String::new(), |names| format!(" of {names}"));
+        lists.extend(both.map(|(title, values)| Facts {
+            title: format!("{title}{of}"),
+            values,
+        }));
+    }
+    lists.push(versions(results));
+    let mut blocks = vec![Block::Facts(lists)];
+    blocks.extend(hosts::grid(results));
+    blocks.push(Block::Heading("The matrix".into()));
+    if results.matrix.text.is_empty() {
+        blocks.push(Block::Paragraph(
+            "This run did not save it. results.json has every setting.".into(),
+        ));
+    } else {
+        let mut about = String::from("Without its comments, and with secrets masked.");
+        if results.matrix.overrides != Overrides::default() {
+            about += " The flags of the command below override parts of it.";
+        }
+        blocks.extend([
+            Block::Paragraph(about),
+            Block::Source(results.matrix.text.clone()),
+        ]);
+    }
+    blocks.push(Block::Heading("To run it again".into()));
+    blocks
+}
+
+fn versions(results: &Results) -> Facts {
+    let build = &results.build;
+    let assertions = if build.debug_assertions {
+        ", debug assertions"
+    } else {
+        ""
+    };
+    let mut all = facts([
+        (
+            "photofinish",
+            format!(
+                "{} (opt-level {}{assertions})",
+                build.version, build.opt_level
+            ),
+        ),
+        ("Compiler", build.rustc.clone()),
+    ]);
+    for (service, state) in results.hosts.values().flat_map(|host| &host.services) {
+        let from = match state.from {
+            Origin::Installed => "installed",
+            Origin::Compose => "in a container",
+            Origin::Download => "downloaded",
+            Origin::Url => "at a given URL",
+        };
+        all.push((service.to_string(), format!("{} ({from})", state.version)));
+    }
+    let libraries = build
+        .libraries
+        .iter()
+        .map(|(name, version)| format!("{name} {version}"));
+    all.push(("Libraries".into(), libraries.collect::<Vec<_>>().join(", ")));
+    all.retain(|(_, value)| !value.is_empty());
+    Facts {
+        title: "Versions".into(),
+        values: all,
+    }
+}
+
+/// The shell command that runs the same trials in the same order.
+fn command(results: &Results) -> String {
+    let overrides = &results.matrix.overrides;
+    let path = Path::new(&results.matrix.path);
+    let (command, what) = match photofinish_model::bundled::study_at(path) {
+        Some(study) => ("reproduce", Some(study)),
+        None if photofinish_model::bundled::is_default_matrix(path) => ("run", None),
+        None => ("run", Some(results.matrix.path.as_str())),
+    };
+    let mut words: Vec<String> = vec!["photofinish".into(), command.into()];
+    words.extend(what.map(Into::into));
+    words.extend(overrides.quick.then(|| "--quick".into()));
+    for (flag, names) in [
+        ("--servers", &overrides.servers),
+        ("--workloads", &overrides.workloads),
+    ] {
+        if !names.is_empty() {
+            words.extend([flag.into(), names.join(",")]);
+        }
+    }
+    let seed = format!("run.seed={}", results.plan.seed);
+    let others = overrides.set.iter().filter(|set| **set != seed);
+    for set in others.chain([&seed]) {
+        words.extend(["--set".into(), set.clone()]);
+    }
+    let words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
+    words.join(" ")
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./=,:%+@".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,48 @@
+//! Response time against offered rate: a row for each rate and a column for each server.
+
+use photofinish_judge::Metric;
+use photofinish_model::plan::label;
+use photofinish_model::show::exact;
+
+use super::{Grid, NONE, Sheet};
+use crate::document::Column;
+use crate::sections::curves::by_setting;
+
+pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
+    let cells = &sheet.results.cells;
+    let mut tables = Vec::new();
+    for curve in &sheet.results.curves {
+        let lines = by_setting(sheet.results, curve).into_iter();
+        let servers: Vec<_> = lines.map(|(label, _)| label).collect();
+        for metric in [Metric::P50Us, Metric::P99Us] {
+            let name = label(&curve.workload, &curve.workload_params);
+            let mut table = Grid::new(
+                format!("{name}: {} at each offered rate", metric.name()),
+                &["req/s"],
+            );
+            table.columns.extend(servers.iter().map(Column::figures));
+            let mut any_missed = false;
+            for point in &curve.points {
+                let figure = |server: &String| {
+                    let cell = cells[point.cells.clone()]
+                        .iter()
+                        .find(|cell| cell.label() == *server);
+                    cell.map_or(NONE.into(), |cell| {
+                        let missed = cell
+                            .warnings
+                            .iter()
+                            .any(|warning| warning.code == "rate-missed");
+                        any_missed |= missed;
+                        sheet.with_spread(cell, metric, 1.0) + if missed { " *" } else { "" }
+                    })
+                };
+                table.add(exact(point.rate), servers.iter().map(figure));
+            }
+            if any_missed {
+                table.notes.push("* The rate was not kept in some round, so latency grows with the length of the trial.".into());
+            }
+            tables.push(table);
+        }
+    }
+    tables
+}

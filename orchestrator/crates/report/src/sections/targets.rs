@@ -1,0 +1,162 @@
+//! Which servers meet each target, and at what cost.
+
+use photofinish_judge::{Decision, Headroom, Metric, Reason, Results, TargetResult, figures};
+use photofinish_model::record::error_share;
+use photofinish_model::show::{digits, exact, micros, percent, seconds};
+use photofinish_model::units::show_duration;
+
+use crate::cell_text::{self, NONE, absence};
+use crate::document::{Block, Entry, Grid};
+
+pub(super) fn answers(results: &Results) -> impl Iterator<Item = Block> {
+    let decisions = results.decisions.iter();
+    let mut grids: Vec<_> = decisions.map(|each| grid(results, each)).collect();
+    if let Some(last) = grids.last_mut() {
+        last.notes = notes(results);
+    }
+    grids.into_iter().map(Block::Answer)
+}
+
+/// Each server at its best. A lone server has the room to show its best with each count of CPUs.
+fn shown(decision: &Decision) -> Vec<usize> {
+    match &decision.choices[..] {
+        [only] if !only.by_cpus.is_empty() => only.by_cpus.iter().map(|at| at.place).collect(),
+        choices => choices.iter().map(|choice| choice.place).collect(),
+    }
+}
+
+fn grid(results: &Results, decision: &Decision) -> Grid {
+    let title = format!(
+        "{}: p99 within {} at {} req/s?",
+        decision.table,
+        show_duration(decision.target.p99),
+        exact(decision.target.rate)
+    );
+    let columns = [
+        "server",
+        "target",
+        "p99",
+        "cores",
+        "memory",
+        "pool wait",
+        "headroom",
+    ];
+    let mut grid = Grid {
+        answer: [
+            vec![decision.conclusion.clone()],
+            decision.cpus_needed.clone(),
+        ]
+        .concat(),
+        ..Grid::new(title, &columns).with_words(&[1])
+    };
+    for place in shown(decision) {
+        let (cell, planned) = (&results.cells[place], &results.plan.cells[place]);
+        let Some(target) = &cell.target else {
+            grid.add(
+                cell.label(),
+                absence(cell).map(|word| Entry::Verdict(word, None)),
+            );
+            continue;
+        };
+        let pool_wait = match cell.pool_wait_s {
+            Some(wait_s) if wait_s < 1e-6 => "0".into(),
+            Some(wait_s) => seconds(wait_s),
+            None if planned.pools.is_empty() => String::new(),
+            None => "unknown".into(),
+        };
+        let outcome = verdict(target, error_share(&cell.requests));
+        let figures = [
+            p99(target, cell.at_least.contains(&Metric::P99Us)),
+            target
+                .cores
+                .map_or(NONE.into(), |cores| digits(cores.value, 2)),
+            cell_text::figure(cell, Metric::MemoryBytes),
+            pool_wait,
+            target.headroom.as_ref().map(headroom).unwrap_or_default(),
+        ];
+        grid.add(
+            cell.label(),
+            [outcome].into_iter().chain(figures.map(Entry::from)),
+        );
+    }
+    grid.trimmed()
+}
+
+/// The p99 counts only good replies, so the share of errors is shown with the verdict.
+fn verdict(target: &TargetResult, errors: f64) -> Entry {
+    let reason = match target.reason {
+        None | Some(Reason::Noise | Reason::OneRound) => {
+            (errors > 0.0).then(|| format!("{} errors", percent(errors)))
+        }
+        Some(Reason::Errors) => Some("errors".into()),
+        Some(Reason::RateMissed) => Some("rate".into()),
+        Some(Reason::Audit) => Some("audit".into()),
+        Some(Reason::Bound) => Some("timeouts".into()),
+        Some(Reason::Harness) => Some("harness".into()),
+    };
+    Entry::Verdict(target.outcome.name(), reason)
+}
+
+/// `12 ms (9.8 to 15)`: the verdict compares the ends of the interval with the target.
+fn p99(target: &TargetResult, is_bound: bool) -> String {
+    let Some(p99) = target.p99_us else {
+        return NONE.into();
+    };
+    let sign = cell_text::sign(is_bound, target.reason == Some(Reason::Harness));
+    let value = micros(p99.value, 2);
+    let unit = &value[value.rfind(' ').unwrap_or(0)..];
+    let ends = |low: f64, high: f64| {
+        let (low, high) = (micros(low, 2), micros(high, 2));
+        match low.strip_suffix(unit).zip(high.strip_suffix(unit)) {
+            Some((low, high)) => format!("{low} to {high}"),
+            None => format!("{low} to {high}"),
+        }
+    };
+    match p99.bounds() {
+        Some((low, high)) if high > 100.0 * low => format!("{sign}{value} (too noisy)"),
+        Some((low, high)) if !is_bound => format!("{sign}{value} ({})", ends(low, high)),
+        _ => format!("{sign}{value}"),
+    }
+}
+
+/// `3.2× ±8% (6,400)`
+fn headroom(headroom: &Headroom) -> String {
+    if headroom.factor == 0.0 {
+        return if headroom.at_least { "unknown" } else { "none" }.into();
+    }
+    let spread = figures::spread(&headroom.capacity);
+    format!(
+        "{}{}×{} ({})",
+        cell_text::sign(headroom.at_least, false),
+        digits(headroom.factor, 2),
+        spread.map_or(String::new(), |spread| format!(" {spread}")),
+        digits(headroom.capacity.value, 2)
+    )
+}
+
+fn notes(results: &Results) -> Vec<String> {
+    let places = || results.decisions.iter().flat_map(shown);
+    let cells = || places().map(|place| &results.cells[place]);
+    let waits_for_threads = |place: usize| {
+        results.cells[place].pool_wait_s.is_some() && results.plan.cells[place].server.blocks()
+    };
+    let notes = [
+        (
+            cells().any(|cell| !cell.server_params.is_empty()),
+            "Each server is at its best setting: the cheapest that meets the target (of equally \
+             cheap ones, that with most headroom), or else the closest. The intervals allow for that choice.",
+        ),
+        (
+            cells().any(|cell| cell.target.as_ref().is_some_and(|t| t.headroom.is_some())),
+            "Headroom is the highest rate that keeps the target, as a multiple of this one and in \
+             req/s.",
+        ),
+        (
+            places().any(waits_for_threads),
+            "Pool wait is the mean for each call. A server with a pool of threads also queues \
+             requests for a thread, which is in this only if it has `pool_timeout` or `max_waiting`.",
+        ),
+    ];
+    let notes = notes.into_iter().filter(|(applies, _)| *applies);
+    notes.map(|(_, note)| note.into()).collect()
+}

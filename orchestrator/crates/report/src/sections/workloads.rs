@@ -1,0 +1,64 @@
+//! A panel for each table of cells: its figures, the remarks on them, and its charts.
+
+use photofinish_judge::{Results, TableResult};
+use photofinish_model::record::Status;
+
+use super::{classes, events, load, main_table, remarks};
+use crate::charts::{Kind, study_over_time};
+use crate::document::Medium::{Comment, Terminal};
+use crate::document::{Block, Charts, Panel, only};
+
+/// A table of more cells than this has its charts first, which say more at a glance.
+const GLANCE: usize = 12;
+
+pub(super) fn panels(results: &Results) -> Block {
+    let tables = results.tables.iter().enumerate();
+    Block::Panels(
+        tables
+            .map(|(place, table)| panel(results, place, table))
+            .collect(),
+    )
+}
+
+fn panel(results: &Results, place: usize, table: &TableResult) -> Panel {
+    let cells = &results.cells[table.cells.clone()];
+    let is_measured = cells.iter().any(|cell| cell.status == Status::Ok);
+    let mut blocks = Vec::from_iter(is_measured.then(|| main_table::block(results, table)));
+    for (results, stream) in results.streams_of(table) {
+        let (title, load) = (stream.id.clone(), load::describe(results, stream));
+        let heading = Block::LoadHeading { title, load };
+        if is_measured {
+            blocks.extend([heading, main_table::block(results, stream)]);
+        } else {
+            blocks.push(only(&[Comment], [heading]));
+        }
+    }
+    blocks.extend(classes::grid(results, table).map(Block::Grid));
+    blocks.push(only(
+        &[Terminal],
+        events::grid(results, table).map(Block::Grid),
+    ));
+    blocks.push(remarks::block(results, table));
+
+    let mut kinds = vec![Kind::Leading, Kind::Detail, Kind::Sketch];
+    kinds.extend(study_over_time(results).is_none().then_some(Kind::Time));
+    let at = if cells.len() > GLANCE {
+        0
+    } else {
+        blocks.len()
+    };
+    blocks.insert(
+        at,
+        Block::Charts(Charts {
+            panel: place,
+            kinds,
+        }),
+    );
+    Panel {
+        workload: cells[0].workload.clone(),
+        title: table.id.clone(),
+        load: load::describe(results, table),
+        is_minor: results.workload(table).is_headroom(),
+        blocks,
+    }
+}
