@@ -183,8 +183,12 @@ fn the_manual_shows_todays_quote_handlers_and_counts_of_lines() {
         |path: &str| std::fs::read_to_string(format!("{}/../{path}", env!("CARGO_MANIFEST_DIR")));
     let manual = words(&read("docs/servers.md").unwrap().replace(['|', '`'], " "));
     let counts = Race::new("").call("lines").exits(0).stdout;
-    for server in ["blocking", "async", "coroutine"] {
-        let source = read(&format!("servers/{server}/src/handlers.rs")).unwrap();
+    for (server, folder) in [
+        ("blocking", "sync"),
+        ("async", "async"),
+        ("coroutine", "coroutine"),
+    ] {
+        let source = read(&format!("servers/{folder}/src/handlers.rs")).unwrap();
         let handler =
             &source[source.find("Route::Quote").unwrap()..source.find("Route::Wait").unwrap()];
         let row = counts

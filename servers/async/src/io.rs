@@ -5,10 +5,10 @@ mod bare;
 use std::io;
 
 use crossbeam_channel::{Receiver, Sender};
-use photofinish_blocking::App;
-use photofinish_blocking::backlog::Refuse;
-use photofinish_blocking::workers::{self, Queue};
 use photofinish_contract::{Ledger, Reply, Route, Settings, Unavailable, Work};
+use photofinish_sync::App;
+use photofinish_sync::backlog::Refuse;
+use photofinish_sync::workers::{self, Queue};
 use tokio::sync::oneshot;
 
 use self::bare::BarePostgres;

@@ -8,6 +8,7 @@ use photofinish_contract::{
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+/// As in `photofinish-sync`, but its calls are futures.
 pub trait Connection: Sized + Send + 'static {
     const SERVICE: Service;
     type Target: Send + Sync;

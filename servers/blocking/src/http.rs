@@ -8,12 +8,11 @@ use std::sync::mpsc::Sender;
 use photofinish_contract::{
     BACKLOG, Ledger, Refusal, Reply, Router, Unavailable, Work, cannot_listen,
 };
+use photofinish_sync::App;
+use photofinish_sync::backlog::Refuse;
+use photofinish_sync::workers::Queue;
 use socket2::{Domain, Socket, Type};
 use tiny_http::{Header, Request, Response, Server};
-
-use crate::backlog::Refuse;
-use crate::handlers::App;
-use crate::workers::Queue;
 
 /// tiny_http skips a body by allocating all of it, and a failed allocation ends the process.
 const MAX_SKIPPED: usize = 256 << 20;

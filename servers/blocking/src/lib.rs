@@ -1,36 +1,15 @@
 //! Internal to photofinish: the thread-pool server. A request keeps its thread while it waits.
+//!
+//! Its handlers, pools and drivers are in `photofinish-sync`, since other servers run them too.
 
-pub mod backlog;
-mod handlers;
 mod http;
-mod memcached;
-mod pool;
-mod postgres;
-mod steps;
-mod waiting;
-pub mod workers;
 
 use std::io;
 use std::sync::{OnceLock, mpsc};
 
 use photofinish_contract::Settings;
-use photofinish_contract::lines::Sources;
-
-// The other two servers run these same handlers for `io = "offload"` and `"inline"`.
-pub use crate::handlers::App;
-pub use crate::pool::Connection;
-pub use crate::postgres::Database;
-pub use crate::waiting::{Gate, Pass, Sleeper, connect};
-
-pub const SOURCES: Sources = Sources {
-    handlers: include_str!("handlers.rs"),
-    io: &[
-        include_str!("memcached.rs"),
-        include_str!("pool.rs"),
-        include_str!("postgres.rs"),
-        include_str!("waiting.rs"),
-    ],
-};
+pub use photofinish_sync::SOURCES;
+use photofinish_sync::{App, workers};
 
 /// Serves until the process is ended, or tiny_http stops accepting.
 pub fn serve(settings: &Settings) -> io::Result<()> {

@@ -42,7 +42,7 @@ pub fn serve(settings: &Settings) -> io::Result<()> {
     // It lives as long as the process, which spares each connection a reference count.
     let app: http::Handlers = if settings.builtin.io == Io::Inline {
         // The classic mistake: while a handler waits, its worker serves nobody else.
-        let app = <photofinish_blocking::App>::new(settings)?;
+        let app = <photofinish_sync::App>::new(settings)?;
         Box::leak(Box::new(move |work| app.serve(work)))
     } else {
         let app = App::new(settings);

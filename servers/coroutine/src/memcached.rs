@@ -2,8 +2,8 @@
 
 use photofinish_contract::memcached::Get;
 use photofinish_contract::{Failure, SERVICE_TIMEOUT, Service};
+use photofinish_sync::Connection;
 
-use crate::pool::Connection;
 use crate::waiting::{Link, TimedStream};
 
 pub struct Memcached(TimedStream);

@@ -2,22 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use photofinish_blocking::{Gate, Pass};
 use photofinish_contract::{
-    Caller, Failure, Ledger, PoolSettings, PoolUse, Role, Service, Slot, Unavailable,
+    Caller, Failure, Ledger, PoolSettings, PoolUse, Role, Slot, Unavailable,
 };
+use photofinish_sync::{Connection, Gate, Pass};
 
 use crate::waiting::{Parked, spawn};
-
-pub trait Connection: Sized + Send + 'static {
-    const SERVICE: Service;
-    type Target: Send + Sync;
-    type Call: ?Sized;
-    type Output;
-
-    fn open(target: &Self::Target) -> Result<Self, Failure>;
-    fn call(&mut self, call: &Self::Call) -> Result<Self::Output, Failure>;
-}
 
 /// Empty when the service is not configured.
 pub struct Pool<C: Connection>(Option<Filled<C>>);

@@ -5,10 +5,10 @@ use std::pin::pin;
 use photofinish_contract::by_hand::{Endpoint, dial, poll_call};
 use photofinish_contract::sql::{Bound, Rows, Target};
 use photofinish_contract::{Failure, Service};
+use photofinish_sync::Connection;
 use tokio_postgres::tls::NoTlsStream;
 use tokio_postgres::{Client, Error, NoTls, Statement};
 
-use crate::pool::Connection;
 use crate::waiting::{Link, Wire};
 
 pub struct Postgres {

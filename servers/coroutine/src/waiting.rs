@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use may::coroutine::{self, JoinHandle};
 use may::sync::Blocker;
-use photofinish_blocking::Sleeper;
+use photofinish_sync::Sleeper;
 
 pub use link::{Link, Wire};
 pub use timed::TimedStream;

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
 
-use photofinish_blocking::{Connection, Database, connect};
 use photofinish_contract::by_hand::{Endpoint, dial, poll_call};
 use photofinish_contract::sql::{Bound, Rows, Target};
 use photofinish_contract::{Failure, Service};
+use photofinish_sync::{Connection, Database, connect};
 use socket2::Socket;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::tls::NoTlsStream;

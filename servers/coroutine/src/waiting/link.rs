@@ -42,7 +42,7 @@ impl Wake for Shared {
 
 impl Link {
     pub fn tcp(target: impl ToSocketAddrs + Send + 'static, timeout: Duration) -> io::Result<Link> {
-        Link::dial(move || photofinish_blocking::connect(target, timeout).map(Socket::from))
+        Link::dial(move || photofinish_sync::connect(target, timeout).map(Socket::from))
     }
 
     pub fn unix(path: PathBuf) -> io::Result<Link> {

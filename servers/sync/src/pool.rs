@@ -12,6 +12,7 @@ use photofinish_contract::{
 use crate::backlog::take_waited;
 use crate::waiting::{Gate, Pass};
 
+/// A connection whose calls return when they are done. A coroutine's is one too.
 pub trait Connection: Sized + Send + 'static {
     const SERVICE: Service;
     type Target: Send + Sync;

@@ -22,6 +22,7 @@ thread_local! {
 }
 
 /// How long this thread's request waited for it. That counts against its first turn only.
+#[inline]
 pub fn take_waited() -> Duration {
     WAITED.take()
 }

@@ -1,0 +1,30 @@
+//! Internal to photofinish: handlers, pools and drivers that block their thread.
+//!
+//! `blocking` is this code behind tiny_http, and the other servers run it for `io = "offload"` and
+//! `"inline"`. Its files have the same names as theirs, to be read side by side.
+
+pub mod backlog;
+mod handlers;
+mod memcached;
+mod pool;
+mod postgres;
+mod steps;
+mod waiting;
+pub mod workers;
+
+use photofinish_contract::lines::Sources;
+
+pub use crate::handlers::App;
+pub use crate::pool::Connection;
+pub use crate::postgres::Database;
+pub use crate::waiting::{Gate, Pass, Sleeper, connect};
+
+pub const SOURCES: Sources = Sources {
+    handlers: include_str!("handlers.rs"),
+    io: &[
+        include_str!("memcached.rs"),
+        include_str!("pool.rs"),
+        include_str!("postgres.rs"),
+        include_str!("waiting.rs"),
+    ],
+};
