@@ -1,15 +1,21 @@
 //! What this binary was built from: its servers, and the facts for the header of a saved run.
 
-use photofinish_contract::lines::Sources;
+use photofinish_contract::lines::SourceFiles;
 use photofinish_contract::{Kind, Serve};
 use photofinish_model::record::Build;
 
 /// The crate of each built-in server: how it starts, and the source whose lines are counted.
-pub(crate) fn server(kind: Kind) -> (Serve, Sources) {
+pub(crate) fn server(kind: Kind) -> (Serve, SourceFiles) {
     match kind {
-        Kind::Blocking => (photofinish_blocking::serve, photofinish_blocking::SOURCES),
-        Kind::Async => (photofinish_async::serve, photofinish_async::SOURCES),
-        Kind::Coroutine => (photofinish_coroutine::serve, photofinish_coroutine::SOURCES),
+        Kind::Blocking => (
+            photofinish_blocking::serve,
+            photofinish_blocking::SOURCE_FILES,
+        ),
+        Kind::Async => (photofinish_async::serve, photofinish_async::SOURCE_FILES),
+        Kind::Coroutine => (
+            photofinish_coroutine::serve,
+            photofinish_coroutine::SOURCE_FILES,
+        ),
     }
 }
 

@@ -165,7 +165,7 @@ impl Server {
             Side::Ours => {
                 command = Command::new(env!("CARGO_BIN_EXE_photofinish"));
                 command.args(["serve", kind.name(), "--port", &port.number().to_string()]);
-                if kind == Kind::Blocking {
+                if !kind.model().has_executor {
                     command.args(["--threads", &bare::THREADS.to_string()]);
                 }
             }

@@ -28,7 +28,7 @@ fn assert_fifty_overlap(server: &Server, targets: &[&str]) {
 
 fn with_fifty_threads(kind: Kind) -> std::process::Command {
     let mut command = serve(kind);
-    if kind == Kind::Blocking {
+    if !kind.model().has_executor {
         command.args(["--threads", "50"]);
     }
     command
@@ -90,7 +90,7 @@ fn get_is_answered_while_queries_gets_pools_and_timers_are_waited_for() {
         let status = client.status();
         assert!(crowded(status.postgres.unwrap()), "{status:?}");
         assert_eq!(status.memcached.unwrap().in_use, 2);
-        if kind != Kind::Blocking {
+        if kind.model().has_executor {
             assert!(
                 server.of_threads("Name").len() < 10,
                 "a wait costs no thread"

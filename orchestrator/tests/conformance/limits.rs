@@ -114,7 +114,7 @@ fn a_stall_sheds_the_same_requests_in_every_model_and_loses_no_turn() {
         assert!(possible.contains(&pool.waited_s), "{pool:?}");
     }
 
-    // Turns end just as waits time out, and one that got lost would leave the pool shut.
+    // Connections come free just as waits time out. A permit lost in that race would shut the pool.
     for server in servers(&["--pool-timeout=2ms"], database()) {
         thread::scope(|scope| {
             for mut client in server.clients(6) {

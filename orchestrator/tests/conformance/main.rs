@@ -1,4 +1,4 @@
-//! One suite for the three built-in servers. Each test starts every kind through
+//! One suite for all the built-in servers. Each test starts every kind through
 //! `photofinish serve` and speaks raw bytes to it.
 
 mod own;

@@ -27,7 +27,7 @@ trait Mortal {
         let start = |(kind, mut command): (Kind, Command)| {
             let size = POOL.to_string();
             self.configure(command.args(["--pool", &size, "--memcached-pool", &size]));
-            if kind != Kind::Blocking {
+            if kind.model().has_executor {
                 command.args(["--workers", "3"]);
             }
             Server::start(&mut command)

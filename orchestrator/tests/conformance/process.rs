@@ -15,9 +15,9 @@ use crate::server::{PHOTOFINISH, Server, serve};
 
 /// The flag that sets this kind's threads, and the one that doesn't apply to it.
 fn flags(kind: Kind) -> (&'static str, &'static str) {
-    match kind {
-        Kind::Blocking => ("--threads", "--workers"),
-        Kind::Async | Kind::Coroutine => ("--workers", "--threads"),
+    match kind.model().has_executor {
+        true => ("--workers", "--threads"),
+        false => ("--threads", "--workers"),
     }
 }
 
@@ -154,7 +154,7 @@ fn workers_follow_the_affinity_mask_and_no_thread_leaves_it() {
         let server = Server::on_one_cpu(&mut serve(kind));
         let mut client = server.client();
         client.check("/wait?ms=1");
-        let expected = if kind == Kind::Blocking { 100 } else { 1 };
+        let expected = if kind.model().has_executor { 1 } else { 100 };
         assert_eq!(client.status().workers, expected);
         let mut masks = server.of_threads("Cpus_allowed_list");
         masks.dedup();

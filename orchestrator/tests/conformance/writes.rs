@@ -160,7 +160,7 @@ fn a_lost_statement_is_never_repeated_and_a_restart_costs_one_request() {
         use_all(&postgres, server);
     }
 
-    // BEGIN can be repeated, so a transaction finds out for free.
+    // BEGIN can safely be repeated, so a lost connection costs a transaction no error.
     postgres.restart();
     for (id, (server, client)) in servers.iter().zip(&mut clients).enumerate() {
         let order = format!("POST /orders/{id}?item=1&count=1");

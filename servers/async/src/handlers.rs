@@ -8,14 +8,14 @@ use crate::pool::Pool;
 use crate::postgres::Postgres;
 use crate::waiting::{sleep, to_the_end};
 
-pub struct App {
+pub(crate) struct App {
     status: Status,
     pub(crate) postgres: Pool<Postgres>,
     pub(crate) memcached: Pool<Memcached>,
 }
 
 impl App {
-    pub async fn new(settings: &Settings) -> App {
+    pub(crate) async fn new(settings: &Settings) -> App {
         App {
             status: Status::of(settings),
             postgres: Pool::fill(settings.postgres.clone()).await,
@@ -23,7 +23,7 @@ impl App {
         }
     }
 
-    pub async fn handle(&'static self, route: Route) -> Result<Reply, Unavailable> {
+    pub(crate) async fn handle(&'static self, route: Route) -> Result<Reply, Unavailable> {
         match route {
             Route::Get => Ok(Reply::OK),
             Route::Primes { num } => Ok(Reply::primes(num)),

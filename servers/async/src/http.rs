@@ -14,13 +14,13 @@ use axum::response::Response;
 use photofinish_contract::{BACKLOG, MAX_BODY, Reply, Router, Work, cannot_listen};
 use tokio::net::TcpSocket;
 
-/// Our own handlers, or those of the blocking server under another `io`.
-pub trait Handlers: Sync + 'static {
+/// Our own handlers, or the blocking ones under another `io`.
+pub(crate) trait Handlers: Sync + 'static {
     fn answer(&'static self, work: Work) -> impl Future<Output = Reply> + Send;
 }
 
 /// Claims the port without listening yet.
-pub fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
+pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
     let socket = match address {
         SocketAddr::V4(_) => TcpSocket::new_v4()?,
         SocketAddr::V6(_) => TcpSocket::new_v6()?,
@@ -33,7 +33,7 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
     Ok(socket)
 }
 
-pub async fn listen(
+pub(crate) async fn listen(
     socket: TcpSocket,
     address: SocketAddr,
     router: &'static Router,

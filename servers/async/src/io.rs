@@ -1,21 +1,21 @@
-//! The blocking server's handlers behind axum: on a pool of threads, or on the executor itself.
+//! The blocking handlers behind axum: on a pool of threads, or on the executor itself.
 
-mod bare;
+mod postgres;
 
 use std::io;
 
 use crossbeam_channel::{Receiver, Sender};
 use photofinish_contract::{Ledger, Reply, Route, Settings, Unavailable, Work};
 use photofinish_sync::App;
-use photofinish_sync::backlog::Refuse;
+use photofinish_sync::backlog::RefusingQueue;
 use photofinish_sync::workers::{self, Queue};
 use tokio::sync::oneshot;
 
-use self::bare::BarePostgres;
+use self::postgres::InlinePostgres;
 use crate::http::Handlers;
 
 /// `spawn_blocking` would do, but its pool can neither start large nor grow slowly.
-pub struct Offload(&'static Jobs);
+pub(crate) struct Offload(&'static Jobs);
 
 type Job = (Work, oneshot::Sender<Reply>);
 
@@ -26,7 +26,7 @@ struct Jobs {
 }
 
 impl Offload {
-    pub fn new(settings: &Settings) -> io::Result<Offload> {
+    pub(crate) fn new(settings: &Settings) -> io::Result<Offload> {
         let (sender, receiver) = crossbeam_channel::unbounded();
         let jobs = &*Box::leak(Box::new(Jobs {
             app: App::new(settings)?,
@@ -40,7 +40,7 @@ impl Offload {
 
 impl Handlers for Offload {
     async fn answer(&'static self, work: Work) -> Reply {
-        // A full pool must not hide how full it is.
+        // Answered here, so that /status works while every thread of the pool is busy.
         if let Work::Fixed(Route::Status) = work {
             return self.0.app.serve(work);
         }
@@ -71,7 +71,7 @@ impl Queue for Jobs {
     }
 }
 
-impl Refuse for Jobs {
+impl RefusingQueue for Jobs {
     fn pool_of(&self, (work, _): &Job) -> Option<&Ledger> {
         self.app.pool_of(work)
     }
@@ -82,7 +82,7 @@ impl Refuse for Jobs {
 }
 
 /// The classic mistake: while a handler waits, its executor thread serves nobody else.
-pub type Inline = App<BarePostgres>;
+pub(crate) type Inline = App<InlinePostgres>;
 
 impl Handlers for Inline {
     async fn answer(&'static self, work: Work) -> Reply {

@@ -11,7 +11,7 @@ mod waiting;
 
 use std::io::Result;
 
-use photofinish_contract::lines::Sources;
+use photofinish_contract::lines::SourceFiles;
 use photofinish_contract::{Io, Settings};
 use tokio::net::TcpSocket;
 
@@ -19,7 +19,7 @@ use crate::handlers::App;
 use crate::http::Handlers;
 use crate::io::{Inline, Offload};
 
-pub const SOURCES: Sources = Sources {
+pub const SOURCE_FILES: SourceFiles = SourceFiles {
     handlers: include_str!("handlers.rs"),
     io: &[
         include_str!("memcached.rs"),

@@ -1,7 +1,7 @@
 //! The interpreter of a matrix's own routes.
 
-use photofinish_contract::steps::{Action, compute};
-use photofinish_contract::{OwnRequest, Reply, Role, Work};
+use photofinish_contract::steps::{Instruction, compute};
+use photofinish_contract::{Effect, OwnRequest, Reply, Work};
 
 use crate::handlers::App;
 use crate::http::Handlers;
@@ -21,23 +21,23 @@ impl Handlers for App {
 
 impl App {
     async fn interpret(&self, request: OwnRequest) -> Result<Reply, Reply> {
-        let mut run = request.start()?;
-        while let Some(action) = run.action()? {
-            match action {
-                Action::Sql => {
-                    let mut turn = self.postgres.turn().await?;
-                    while let Some((statement, role)) = run.statement() {
-                        run.executed(turn.call(&statement, role).await);
+        let mut execution = request.start()?;
+        while let Some(instruction) = execution.instruction()? {
+            match instruction {
+                Instruction::Sql => {
+                    let mut lease = self.postgres.lease().await?;
+                    while let Some((statement, effect)) = execution.statement() {
+                        execution.executed(lease.call(&statement, effect).await);
                     }
                 }
-                Action::Get(key) => {
-                    let mut turn = self.memcached.turn().await?;
-                    run.got(turn.call(&key, Role::Harmless).await);
+                Instruction::Get(key) => {
+                    let mut lease = self.memcached.lease().await?;
+                    execution.got(lease.call(&key, Effect::Harmless).await);
                 }
-                Action::Compute(work) => compute(work),
-                Action::Wait(duration) => sleep(duration).await,
+                Instruction::Compute(work) => compute(work),
+                Instruction::Wait(duration) => sleep(duration).await,
             }
         }
-        run.reply()
+        execution.reply()
     }
 }

@@ -1,6 +1,6 @@
 //! What this model lacks for waiting: work that survives cancellation, and cheap timers.
 
-use std::io;
+use std::io::{ErrorKind, Result};
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -10,10 +10,10 @@ use tokio::time::{Instant, Sleep};
 
 /// Awaits `work`, and finishes it in a task of its own if the caller is dropped first.
 ///
-/// hyper drops a handler whose client has left. The other two servers finish theirs, and a query
+/// hyper drops a handler whose client has left. The other servers finish theirs, and a query
 /// left running would delay the next user of its connection. Spawning only then keeps a task
 /// switch out of every other request.
-pub fn to_the_end<F>(work: F) -> impl Future<Output = F::Output>
+pub(crate) fn to_the_end<F>(work: F) -> impl Future<Output = F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
@@ -43,27 +43,27 @@ impl<F: Future<Output: Send> + Send + 'static> Drop for Unfinished<F> {
 }
 
 /// tokio would round even a wait of zero up to its next millisecond.
-pub async fn sleep(duration: Duration) {
+pub(crate) async fn sleep(duration: Duration) {
     if !duration.is_zero() {
         tokio::time::sleep(duration).await;
     }
 }
 
 /// One timer for a connection's life. Postponing it is an atomic write, whereas a new timer for
-/// each read takes a lock and often a system call, which the other two servers don't pay.
-pub struct Timeout(Pin<Box<Sleep>>);
+/// each read takes a lock and often a system call, which the other servers don't pay.
+pub(crate) struct Timeout(Pin<Box<Sleep>>);
 
 impl Timeout {
-    pub fn new() -> Timeout {
+    pub(crate) fn new() -> Timeout {
         Timeout(Box::pin(tokio::time::sleep(SERVICE_TIMEOUT)))
     }
 
-    pub async fn limit<T>(&mut self, io: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    pub(crate) async fn limit<T>(&mut self, io: impl Future<Output = Result<T>>) -> Result<T> {
         self.0.as_mut().reset(Instant::now() + SERVICE_TIMEOUT);
         tokio::select! {
             biased;
             outcome = io => outcome,
-            () = &mut self.0 => Err(io::ErrorKind::TimedOut.into()),
+            () = &mut self.0 => Err(ErrorKind::TimedOut.into()),
         }
     }
 }

@@ -9,7 +9,7 @@ use photofinish_contract::{
     BACKLOG, Ledger, Refusal, Reply, Router, Unavailable, Work, cannot_listen,
 };
 use photofinish_sync::App;
-use photofinish_sync::backlog::Refuse;
+use photofinish_sync::backlog::RefusingQueue;
 use photofinish_sync::workers::Queue;
 use socket2::{Domain, Socket, Type};
 use tiny_http::{Header, Request, Response, Server};
@@ -18,7 +18,7 @@ use tiny_http::{Header, Request, Response, Server};
 const MAX_SKIPPED: usize = 256 << 20;
 
 /// Claims the port without listening yet.
-pub fn bind(address: SocketAddr) -> io::Result<Socket> {
+pub(crate) fn bind(address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     // Accepted sockets inherit this, and tiny_http offers no other way to set it.
@@ -28,14 +28,14 @@ pub fn bind(address: SocketAddr) -> io::Result<Socket> {
     Ok(socket)
 }
 
-pub fn listen(socket: Socket, address: SocketAddr) -> io::Result<Server> {
+pub(crate) fn listen(socket: Socket, address: SocketAddr) -> io::Result<Server> {
     let listening = socket.listen(BACKLOG.into());
     listening.map_err(|error| cannot_listen(address, error))?;
     Server::from_listener(TcpListener::from(socket), None).map_err(io::Error::other)
 }
 
 /// The requests that tiny_http has read.
-pub struct Requests {
+pub(crate) struct Requests {
     /// Set once the workers have started, so that whoever can connect finds all of them there.
     pub server: OnceLock<Server>,
     pub router: &'static Router,
@@ -53,7 +53,7 @@ impl Requests {
 
     fn unless_failed<T>(&self, received: io::Result<T>) -> Option<T> {
         match received {
-            // A dismissal is the one error that does not come from the system.
+            // Only the error that `dismiss_one` causes has no code from the system.
             Err(error) if error.raw_os_error().is_some() => self.failed.send(error).ok().and(None),
             received => received.ok(),
         }
@@ -85,7 +85,7 @@ impl Queue for Requests {
     }
 }
 
-impl Refuse for Requests {
+impl RefusingQueue for Requests {
     fn pool_of(&self, request: &Request) -> Option<&Ledger> {
         let skippable = request.body_length() <= Some(MAX_SKIPPED);
         self.app

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::{OnceLock, mpsc};
 
 use photofinish_contract::Settings;
-pub use photofinish_sync::SOURCES;
+pub use photofinish_sync::SOURCE_FILES;
 use photofinish_sync::{App, workers};
 
 /// Serves until the process is ended, or tiny_http stops accepting.

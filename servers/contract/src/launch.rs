@@ -48,7 +48,7 @@ fn raise_descriptor_limit() {
     }
 }
 
-/// Words a failure to bind or listen, alike for the three servers.
+/// Words a failure to bind or listen, alike for every server.
 pub fn cannot_listen(address: SocketAddr, error: io::Error) -> io::Error {
     let cause = match error.kind() {
         io::ErrorKind::AddrInUse => "the port is already in use; choose another --port".into(),

@@ -1,39 +1,37 @@
-//! Internal to photofinish: what its three servers share.
+//! Internal to photofinish: what its servers share.
 //!
 //! Everything that is neither a concurrency model nor an HTTP library lives here, so that it
 //! cannot decide the race. Nothing here opens a socket.
 
-mod answer;
 mod builtin;
-pub mod by_hand;
+mod expected;
 mod launch;
 pub mod lines;
 pub mod memcached;
 mod model;
 mod period;
 mod pool;
+pub mod postgres_poll;
 mod primes;
 mod reply;
 mod route;
 mod router;
 mod service;
 mod settings;
-mod slot;
 pub mod sql;
 pub mod steps;
 
-pub use answer::{Answer, right_answer};
 pub use builtin::{
     Builtin, Growth, MAX_POOL, MAX_THREADS, MAX_WAITING, MAX_WORKERS, Options, PoolLimits,
 };
+pub use expected::{ExpectedReply, right_answer};
 pub use launch::{Serve, cannot_listen, launch, main};
 pub use memcached::QUOTE_SEED;
 pub use model::{Io, Kind, Model};
 pub use period::Period;
-pub use pool::{Caller, Ledger, PoolUse};
+pub use pool::{Caller, Effect, Ledger, PoolEntry, PoolUse};
 pub use reply::{Allow, ContentType, Reply, Status};
 pub use route::{MAX_MS, MAX_NUM, Refusal, Route};
 pub use router::{MAX_BODY, OwnRequest, Router, Work};
-pub use service::{Failure, SERVICE_TIMEOUT, Service, Unavailable};
+pub use service::{CallError, CallResult, SERVICE_TIMEOUT, Service, Unavailable};
 pub use settings::{BACKLOG, PoolSettings, Settings};
-pub use slot::{Role, Slot};

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A server's source files, less its HTTP library's glue and its start-up.
-pub struct Sources {
+/// The files that `photofinish lines` counts: a server's own, less its HTTP glue and its start-up.
+pub struct SourceFiles {
     pub handlers: &'static str,
     /// The connections to the services, their pool, and what the model lacks for waiting.
     pub io: &'static [&'static str],
@@ -17,7 +17,7 @@ pub struct Lines {
     pub io: usize,
 }
 
-impl Sources {
+impl SourceFiles {
     pub fn lines(&self) -> Lines {
         let count = |source: &&str| {
             let lines = source.lines().map(str::trim);
@@ -32,8 +32,8 @@ impl Sources {
     }
 }
 
-/// What `coroutine` has in this crate, where the other two have a library.
-pub const BY_HAND: &str = include_str!("by_hand.rs");
+/// The part of `coroutine`'s PostgreSQL driver that is in this crate. It counts as its I/O.
+pub const POSTGRES_POLL: &str = include_str!("postgres_poll.rs");
 
 #[cfg(test)]
 mod tests {
@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn blank_lines_and_comments_do_not_count() {
-        let sources = Sources {
+        let sources = SourceFiles {
             handlers: "//! About.\n\nfn a() {\n    // Why.\n}\n",
             io: &["b(); // c\n", "  \nd();"],
         };

@@ -2,8 +2,8 @@
 
 use std::io::{Read, Write};
 
-use crate::Failure;
 use crate::route::digits;
+use crate::{CallError, CallResult};
 
 /// The key whose value is the key of the quote.
 pub const QUOTE_POINTER: &str = "msg_var";
@@ -41,9 +41,9 @@ pub struct Get<'a> {
 
 impl<'a> Get<'a> {
     /// The second key of `/quote` comes out of memcached, so it may be anything.
-    pub fn new(key: &'a [u8]) -> Result<Get<'a>, Failure> {
+    pub fn new(key: &'a [u8]) -> Result<Get<'a>, CallError> {
         if !is_key(key) {
-            return Err(Failure::Declined("a stored value is not a key".into()));
+            return Err(CallError::NotSent("a stored value is not a key".into()));
         }
         let buffer = Vec::new();
         Ok(Get { key, buffer })
@@ -54,9 +54,9 @@ impl<'a> Get<'a> {
     }
 
     /// Takes the bytes of one read, none meaning a closed socket. Gives the value once it is whole.
-    pub fn receive(&mut self, bytes: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
+    pub fn receive(&mut self, bytes: &[u8]) -> CallResult<Option<Vec<u8>>> {
         if bytes.is_empty() {
-            return Err(Failure::Lost("it closed the connection".into()));
+            return Err(CallError::Lost("it closed the connection".into()));
         }
         self.buffer.extend_from_slice(bytes);
         let Some(end) = self.buffer.windows(2).position(|pair| pair == b"\r\n") else {
@@ -67,7 +67,7 @@ impl<'a> Get<'a> {
         };
         let (line, rest) = (&self.buffer[..end], &self.buffer[end + 2..]);
         if line == b"END" && rest.is_empty() {
-            return Err(Failure::Missed(self.key.escape_ascii().to_string()));
+            return Err(CallError::KeyMissing(self.key.escape_ascii().to_string()));
         }
         let length = self.announced_length(line).ok_or_else(|| self.nonsense())?;
         match rest.split_at_checked(length) {
@@ -78,7 +78,7 @@ impl<'a> Get<'a> {
     }
 
     /// The whole exchange, on a stream whose reads wait.
-    pub fn over(mut self, stream: &mut (impl Read + Write)) -> Result<Vec<u8>, Failure> {
+    pub fn over(mut self, stream: &mut (impl Read + Write)) -> CallResult<Vec<u8>> {
         stream.write_all(&self.request())?;
         let mut chunk = [0; READ_SIZE];
         loop {
@@ -101,9 +101,9 @@ impl<'a> Get<'a> {
         digits(words.nth(1)?).filter(|&length| length <= MAX_VALUE)
     }
 
-    fn nonsense(&self) -> Failure {
+    fn nonsense(&self) -> CallError {
         let start = self.buffer[..self.buffer.len().min(60)].escape_ascii();
-        Failure::Broken(format!("unexpected answer \"{start}\""))
+        CallError::Broken(format!("unexpected answer \"{start}\""))
     }
 }
 
@@ -146,8 +146,8 @@ mod tests {
     #[test]
     fn only_a_miss_leaves_the_connection_usable() {
         let failure = |bytes: &[u8]| Get::new(b"k").unwrap().receive(bytes).unwrap_err();
-        assert!(matches!(failure(b"END\r\n"), Failure::Missed(_)));
-        assert!(matches!(failure(b""), Failure::Lost(_)));
+        assert!(matches!(failure(b"END\r\n"), CallError::KeyMissing(_)));
+        assert!(matches!(failure(b""), CallError::Lost(_)));
         for nonsense in [
             &b"SERVER_ERROR out of memory\r\n"[..],
             b"VALUE other 0 1\r\na\r\nEND\r\n",
@@ -155,7 +155,7 @@ mod tests {
             b"VALUE k 0 99999999999\r\n",
             &[b'x'; 600],
         ] {
-            assert!(matches!(failure(nonsense), Failure::Broken(_)));
+            assert!(matches!(failure(nonsense), CallError::Broken(_)));
         }
     }
 }

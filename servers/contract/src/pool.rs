@@ -1,5 +1,7 @@
 //! The part of a connection pool that doesn't wait: its limits and its bookkeeping.
 
+mod entry;
+
 use std::io::{self, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -7,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, PoolLimits, Service, Slot, Unavailable};
+pub use self::entry::{Effect, PoolEntry};
+use crate::{CallError, CallResult, PoolLimits, Service, Unavailable};
 
 /// An outage under load must not turn into a benchmark of the log.
 const LOG_EVERY: Duration = Duration::from_secs(1);
@@ -18,7 +21,7 @@ pub struct PoolUse {
     pub size: usize,
     pub in_use: usize,
     pub waiting: usize,
-    /// The waits for a connection that have ended since the start, in a turn or in a refusal.
+    /// The waits for a connection that have ended since the start, with one or with a refusal.
     #[serde(default)]
     pub calls: u64,
     /// The time that they took together.
@@ -31,13 +34,14 @@ pub struct Ledger {
     service: Service,
     size: usize,
     limits: PoolLimits,
-    /// Those that have a connection or wait for one.
+    /// The requests that have a connection or wait for one.
     callers: AtomicUsize,
-    /// Those that will, once they have a thread.
+    /// The requests that wait for a thread, and will ask for a connection once they have it.
     queued: AtomicUsize,
     calls: AtomicU64,
     waited_ns: AtomicU64,
-    era: AtomicU64,
+    /// Goes up each time that the service drops its connections, as in a restart.
+    generation: AtomicU64,
     last_logged: Mutex<Option<Instant>>,
 }
 
@@ -58,15 +62,15 @@ impl Ledger {
             queued: AtomicUsize::new(0),
             calls: AtomicU64::new(0),
             waited_ns: AtomicU64::new(0),
-            era: AtomicU64::new(0),
+            generation: AtomicU64::new(0),
             last_logged: Mutex::new(None),
         }
     }
 
     /// Takes in a request that wants a connection now.
     pub fn enter(&self) -> Result<Caller<'_>, Unavailable> {
-        let room = self.places_beside(self.queued.load(Relaxed));
-        self.count(&self.callers, room.map(|places| self.size + places))
+        let limit = self.places_beside(self.queued.load(Relaxed));
+        self.count(&self.callers, limit.map(|places| self.size + places))
     }
 
     /// Takes in a request that must first wait for a thread.
@@ -74,6 +78,8 @@ impl Ledger {
         self.count(&self.queued, self.places_beside(self.usage().waiting))
     }
 
+    /// The part of `max_waiting` that `waiting` requests leave. Waits for a thread and for a
+    /// connection share it.
     fn places_beside(&self, waiting: usize) -> Option<usize> {
         Some((self.limits.max_waiting? as usize).saturating_sub(waiting))
     }
@@ -81,12 +87,12 @@ impl Ledger {
     fn count<'a>(
         &'a self,
         count: &'a AtomicUsize,
-        room: Option<usize>,
+        limit: Option<usize>,
     ) -> Result<Caller<'a>, Unavailable> {
-        let one_more = |now| room.is_none_or(|room| now < room).then_some(now + 1);
+        let one_more = |now| limit.is_none_or(|limit| now < limit).then_some(now + 1);
         if count.fetch_update(Relaxed, Relaxed, one_more).is_err() {
             self.calls.fetch_add(1, Relaxed);
-            return Err(Unavailable::Crowded(self.service));
+            return Err(Unavailable::TooManyWaiting(self.service));
         }
         Ok(Caller {
             ledger: self,
@@ -106,23 +112,22 @@ impl Ledger {
         }
     }
 
-    /// How often the pool has found its connections lost.
-    pub(crate) fn era(&self) -> u64 {
-        self.era.load(Relaxed)
+    fn generation(&self) -> u64 {
+        self.generation.load(Relaxed)
     }
 
-    /// The loss of a connection from an earlier era is no news.
-    pub(crate) fn end_era(&self, era: u64) {
-        self.era.fetch_max(era + 1, Relaxed);
+    /// Notes the loss of a connection. All that were opened in its generation count as one loss.
+    fn end_generation(&self, generation: u64) {
+        self.generation.fetch_max(generation + 1, Relaxed);
     }
 
-    /// A slot for a connection opened at the start: empty, and logged, if that failed.
-    pub fn slot<C>(&self, opened: Result<C, Failure>) -> Slot<C> {
-        Slot::new(opened.map_err(|failure| self.report(&failure)).ok())
+    /// An entry for a connection opened at the start: empty, and logged, if that failed.
+    pub fn entry<C>(&self, opened: CallResult<C>) -> PoolEntry<C> {
+        PoolEntry::new(opened.map_err(|error| self.report(&error)).ok())
     }
 
     /// Logs the cause, and gives what the client is told.
-    pub fn report(&self, failure: &Failure) -> Unavailable {
+    pub fn report(&self, error: &CallError) -> Unavailable {
         if let Ok(mut last) = self.last_logged.try_lock()
             && last.is_none_or(|last| last.elapsed() >= LOG_EVERY)
         {
@@ -131,7 +136,7 @@ impl Ledger {
             // `eprintln!` would panic in a handler once nobody reads the log.
             let _ = writeln!(
                 io::stderr(),
-                "warning: {service} failed, so its endpoints answer 503 until it works: {failure}"
+                "warning: {service} failed, so its endpoints answer 503 until it works: {error}"
             );
         }
         Unavailable::Failed(self.service)
@@ -154,16 +159,16 @@ impl Caller<'_> {
     }
 
     /// How much longer it may wait, if there is a limit.
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn time_left(&self) -> Option<Duration> {
         Some(self.ledger.limits.timeout?.0.saturating_sub(self.waited()))
     }
 
-    /// Ends the wait: with a turn, or with none if it timed out.
-    pub fn end_wait<T>(&self, turn: Option<T>) -> Result<T, Unavailable> {
-        match turn {
-            Some(turn) => {
+    /// Records the end of the wait. No `permit` means that it timed out.
+    pub fn end_wait<T>(&self, permit: Option<T>) -> Result<T, Unavailable> {
+        match permit {
+            Some(permit) => {
                 self.count_wait();
-                Ok(turn)
+                Ok(permit)
             }
             None => Err(self.time_out()),
         }
@@ -198,11 +203,11 @@ mod tests {
             max_waiting: Some(2),
         };
         let ledger = Ledger::new(Service::Memcached, 1, limits);
-        let crowded = Some(Unavailable::Crowded(Service::Memcached));
+        let too_many = Some(Unavailable::TooManyWaiting(Service::Memcached));
         let (_served, waiting) = (ledger.enter().unwrap(), ledger.enter().unwrap());
         let _queued = ledger.queue().unwrap();
-        assert_eq!(ledger.queue().err(), crowded);
-        assert_eq!(ledger.enter().err(), crowded);
+        assert_eq!(ledger.queue().err(), too_many);
+        assert_eq!(ledger.enter().err(), too_many);
         drop(waiting);
         assert!(ledger.queue().is_ok());
         let _waiting = ledger.enter().unwrap();

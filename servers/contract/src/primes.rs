@@ -1,9 +1,9 @@
 //! The CPU work.
 
 /// The first `count` primes, by trial division.
-// Not inlined, so that all three servers run the same machine code.
+// Not inlined, so that all the servers run the same machine code.
 #[inline(never)]
-pub fn first(count: u32) -> Vec<u32> {
+pub(crate) fn first(count: u32) -> Vec<u32> {
     let mut primes: Vec<u32> = Vec::with_capacity(count as usize);
     let mut candidate = 2_u32;
     while primes.len() < count as usize {

@@ -26,7 +26,7 @@ pub struct Reply {
     pub status: u16,
     pub content_type: ContentType,
     pub body: Cow<'static, [u8]>,
-    /// HTTP wants it with a 405.
+    /// Set for a 405, which must say what is allowed.
     pub allow: Option<Allow>,
 }
 

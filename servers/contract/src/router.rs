@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::sync::{Mutex, PoisonError};
 
-use crate::sql::Source;
-use crate::steps::{self, OwnRoute, Program, Run};
+use crate::sql::Unprepared;
+use crate::steps::{self, CompiledRoute, Execution, OwnRoute};
 use crate::{Allow, Refusal, Reply, Route, Service};
 
 /// The largest body that a route of the matrix takes.
@@ -14,10 +14,10 @@ pub const MAX_BODY: usize = 1 << 20;
 pub struct Router {
     routes: &'static [OwnRoute],
     /// One for each route.
-    programs: Vec<Program>,
+    compiled: Vec<CompiledRoute>,
     /// What every connection to PostgreSQL prepares.
-    pub(crate) statements: Vec<Source>,
-    /// The `Allow` headers sent so far. may_minihttp takes only those that live for ever.
+    pub(crate) statements: Vec<Unprepared>,
+    /// The `Allow` headers sent so far. may_minihttp wants them `'static`, so each is leaked once.
     allows: Mutex<BTreeSet<&'static str>>,
 }
 
@@ -27,7 +27,7 @@ pub enum Work {
 }
 
 pub struct OwnRequest {
-    program: &'static Program,
+    compiled: &'static CompiledRoute,
     target: String,
     body: Vec<u8>,
 }
@@ -35,11 +35,11 @@ pub struct OwnRequest {
 impl Router {
     /// It lives as long as the process, which spares each request a reference count.
     pub(crate) fn new(routes: Vec<OwnRoute>) -> &'static Router {
-        let (routes, mut statements) = (&*routes.leak(), Source::fixed());
-        let compile = |route| Program::new(route, &mut statements);
+        let (routes, mut statements) = (&*routes.leak(), Unprepared::fixed());
+        let compile = |route| CompiledRoute::new(route, &mut statements);
         Box::leak(Box::new(Router {
             routes,
-            programs: routes.iter().map(compile).collect(),
+            compiled: routes.iter().map(compile).collect(),
             statements,
             allows: Mutex::default(),
         }))
@@ -60,7 +60,7 @@ impl Router {
             .and_then(|route| self.routes.element_offset(route))
             .ok_or_else(|| Reply::refusal(method, self.refusal(target)))?;
         Ok(Work::Own(Box::new(OwnRequest {
-            program: &self.programs[index],
+            compiled: &self.compiled[index],
             target: target.into(),
             body: Vec::new(),
         })))
@@ -87,7 +87,7 @@ impl Work {
         match self {
             Work::Fixed(route) => route.service(),
             Work::Own(request) => request
-                .program
+                .compiled
                 .route
                 .steps
                 .iter()
@@ -109,12 +109,12 @@ impl OwnRequest {
                 read.map_err(|_| Refusal::CutShort)
             }
         };
-        read.map_err(|refusal| Reply::refusal(&self.program.route.method, refusal))
+        read.map_err(|refusal| Reply::refusal(&self.compiled.route.method, refusal))
     }
 
     /// Finds every value that the steps need, so that none runs if one is missing.
-    pub fn start(self) -> Result<Run, Reply> {
-        Run::new(self.program, &self.target, &self.body)
+    pub fn start(self) -> Result<Execution, Reply> {
+        Execution::new(self.compiled, &self.target, &self.body)
     }
 }
 
@@ -150,7 +150,7 @@ mod tests {
             ("GET", "/x/y/z", "404 "),
         ] {
             let seen = match router.find(method, target) {
-                Ok(Work::Own(request)) => request.program.route.name.clone(),
+                Ok(Work::Own(request)) => request.compiled.route.name.clone(),
                 Ok(Work::Fixed(route)) => format!("{route:?}"),
                 Err(it) => format!("{} {}", it.status, it.allow.map_or("", Allow::methods)),
             };

@@ -47,20 +47,20 @@ pub enum Unavailable {
     #[error("{0} failed: the server's log has the cause")]
     Failed(Service),
     #[error("too many requests are waiting for {0}")]
-    Crowded(Service),
+    TooManyWaiting(Service),
     #[error("no connection to {0} came free in time")]
     TimedOut(Service),
 }
 
 /// A failed call, by what it means for the connection.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Failure {
-    /// The call was not fit to be sent.
+pub enum CallError {
+    /// The call was invalid, so nothing was sent.
     #[error("{0}")]
-    Declined(String),
+    NotSent(String),
     /// memcached has no such key.
     #[error("the key {0} is not set")]
-    Missed(String),
+    KeyMissing(String),
     /// PostgreSQL said no, and the connection is still good.
     #[error("{0}")]
     Refused(Box<DbError>),
@@ -72,32 +72,34 @@ pub enum Failure {
     Broken(String),
 }
 
-impl Failure {
+pub type CallResult<T> = Result<T, CallError>;
+
+impl CallError {
     pub fn ends_connection(&self) -> bool {
-        matches!(self, Failure::Lost(_) | Failure::Broken(_))
+        matches!(self, CallError::Lost(_) | CallError::Broken(_))
     }
 }
 
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Failure {
+impl From<io::Error> for CallError {
+    fn from(error: io::Error) -> CallError {
         match error.kind() {
             // A blocking socket reports its timeout as WouldBlock.
             io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => {
-                Failure::Broken(format!("no answer within {SERVICE_TIMEOUT:?}"))
+                CallError::Broken(format!("no answer within {SERVICE_TIMEOUT:?}"))
             }
-            _ => Failure::Lost(error.to_string()),
+            _ => CallError::Lost(error.to_string()),
         }
     }
 }
 
-impl From<tokio_postgres::Error> for Failure {
-    fn from(error: tokio_postgres::Error) -> Failure {
+impl From<tokio_postgres::Error> for CallError {
+    fn from(error: tokio_postgres::Error) -> CallError {
         match (error.as_db_error(), error.source()) {
             (Some(said), _) if said.parsed_severity() == Some(Severity::Error) => {
-                Failure::Refused(said.clone().into())
+                CallError::Refused(said.clone().into())
             }
-            (_, Some(cause)) => Failure::Lost(format!("{error}: {cause}")),
-            (_, None) => Failure::Lost(error.to_string()),
+            (_, Some(cause)) => CallError::Lost(format!("{error}: {cause}")),
+            (_, None) => CallError::Lost(error.to_string()),
         }
     }
 }

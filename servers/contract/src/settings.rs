@@ -20,15 +20,15 @@ pub struct Settings {
     /// The threads that a blocking pool starts with, where there is one.
     pub threads: usize,
     pub router: &'static Router,
-    pub postgres: Option<PoolSettings<sql::Target>>,
-    /// The target is `host:port`.
+    pub postgres: Option<PoolSettings<sql::PostgresConfig>>,
+    /// Its `config` is `host:port`.
     pub memcached: Option<PoolSettings<String>>,
 }
 
 /// Where a service is, and how many connections to keep to it.
 #[derive(Clone)]
-pub struct PoolSettings<Target> {
-    pub target: Target,
+pub struct PoolSettings<Config> {
+    pub config: Config,
     pub size: usize,
     pub limits: PoolLimits,
 }
@@ -56,7 +56,7 @@ impl Settings {
         };
         let router = Router::new(routes);
         let address = options.address.unwrap_or(Ipv4Addr::LOCALHOST.into());
-        let postgres = env("DATABASE_URL").map(|url| sql::config(&url));
+        let postgres = env("DATABASE_URL").map(|url| sql::parse_url(&url));
         let memcached = env("MEMCACHED_ADDR").map(memcached::address);
         let builtin = options.builtin(kind)?;
         let limits = builtin.pool_limits;
@@ -74,16 +74,16 @@ impl Settings {
             instance: env("PHOTOFINISH_INSTANCE").unwrap_or_else(unique_instance),
             workers: options.workers.map_or_else(allowed_cpus, |it| it as usize),
             threads: threads as usize,
-            postgres: postgres.transpose()?.map(|config| PoolSettings {
-                target: sql::Target {
-                    config,
+            postgres: postgres.transpose()?.map(|url| PoolSettings {
+                config: sql::PostgresConfig {
+                    url,
                     statements: &router.statements,
                 },
                 size: postgres_size,
                 limits,
             }),
-            memcached: memcached.transpose()?.map(|target| PoolSettings {
-                target,
+            memcached: memcached.transpose()?.map(|config| PoolSettings {
+                config,
                 size: memcached_size,
                 limits,
             }),

@@ -7,9 +7,9 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{Config, Row, Statement};
 
 use crate::steps::{self, Value};
-use crate::{Failure, MAX_NUM, Reply, SERVICE_TIMEOUT, Service, Unavailable};
+use crate::{CallError, CallResult, MAX_NUM, Reply, SERVICE_TIMEOUT, Service, Unavailable};
 
-/// Those of the fixed endpoints. None needs a table.
+/// The statements of the fixed endpoints. None needs a table.
 const STATEMENTS: [&str; 3] = [
     "SELECT $1::int4",
     "SELECT $1::int4 FROM pg_sleep($2)",
@@ -17,53 +17,53 @@ const STATEMENTS: [&str; 3] = [
      (4, 'row 4'), (5, 'row 5')) AS five (id, name)",
 ];
 
-/// A database, and what a connection to it prepares, in this order, as it opens.
+/// Where PostgreSQL is, and the statements that each new connection prepares, in this order.
 #[derive(Clone)]
-pub struct Target {
-    pub config: Config,
-    pub statements: &'static [Source],
+pub struct PostgresConfig {
+    pub url: Config,
+    pub statements: &'static [Unprepared],
 }
 
 /// A statement yet to be prepared.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    Ours(&'static str),
-    /// With the name of its route.
-    Theirs(&'static str, &'static steps::Statement),
+pub enum Unprepared {
+    Fixed(&'static str),
+    /// From a route of the matrix, with that route's name.
+    OfRoute(&'static str, &'static steps::Statement),
 }
 
-impl Source {
-    pub(crate) fn fixed() -> Vec<Source> {
-        STATEMENTS.map(Source::Ours).into()
+impl Unprepared {
+    pub(crate) fn fixed() -> Vec<Unprepared> {
+        STATEMENTS.map(Unprepared::Fixed).into()
     }
 
     pub(crate) fn statement(self) -> Option<&'static steps::Statement> {
         match self {
-            Source::Ours(_) => None,
-            Source::Theirs(_, statement) => Some(statement),
+            Unprepared::Fixed(_) => None,
+            Unprepared::OfRoute(_, statement) => Some(statement),
         }
     }
 
     pub fn sql(self) -> &'static str {
         match self {
-            Source::Ours(sql) => sql,
-            Source::Theirs(_, statement) => &statement.sql,
+            Unprepared::Fixed(sql) => sql,
+            Unprepared::OfRoute(_, statement) => &statement.sql,
         }
     }
 
-    /// Judges what came of preparing it. A connection that lacks a statement is of no use.
+    /// Checks the outcome of preparing it. A connection that lacks a statement is of no use.
     pub fn accept(
         self,
-        prepared: Result<Statement, impl Into<Failure>>,
-    ) -> Result<Statement, Failure> {
+        prepared: Result<Statement, impl Into<CallError>>,
+    ) -> CallResult<Statement> {
         let prepared = prepared.map_err(|error| error.into().to_string());
         let accepted = match self {
-            Source::Ours(_) => prepared,
-            Source::Theirs(route, statement) => prepared
+            Unprepared::Fixed(_) => prepared,
+            Unprepared::OfRoute(route, statement) => prepared
                 .and_then(|prepared| statement.check_prepared(&prepared).map(|()| prepared))
                 .map_err(|cause| format!("route {route}: {cause}")),
         };
-        accepted.map_err(Failure::Broken)
+        accepted.map_err(CallError::Broken)
     }
 }
 
@@ -86,7 +86,7 @@ pub enum Query {
 
 /// A query as a driver takes it.
 pub struct Bound {
-    /// An index into [`Target::statements`].
+    /// An index into [`PostgresConfig::statements`].
     pub statement: usize,
     num: Option<i32>,
     seconds: Option<f64>,
@@ -158,7 +158,7 @@ fn named_row(row: &Row) -> Option<NamedRow<'_>> {
 }
 
 /// Reads `DATABASE_URL`. The parser's own message is dropped, as it can quote the password.
-pub(crate) fn config(url: &str) -> Result<Config, String> {
+pub(crate) fn parse_url(url: &str) -> Result<Config, String> {
     let has_host = |config: &Config| config.get_hosts().len() + config.get_hostaddrs().len() > 0;
     let mut config = url.parse().ok().filter(has_host).ok_or(
         "DATABASE_URL is not a PostgreSQL URL with a host: write it like \

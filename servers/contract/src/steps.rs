@@ -4,10 +4,10 @@
 
 mod check;
 mod column;
+mod compile;
+mod execution;
 mod json;
-mod program;
 mod request;
-mod run;
 mod value;
 
 use std::time::Duration;
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::check::{MAX_STEP, check, check_path, check_step};
 pub use self::column::unsupported_column;
-pub(crate) use self::program::Program;
-pub use self::run::{Action, Run, compute};
+pub(crate) use self::compile::CompiledRoute;
+pub use self::execution::{Execution, Instruction, compute};
 pub(crate) use self::value::Value;
 use crate::Service;
 

@@ -10,12 +10,12 @@ use may_minihttp::{HttpService, HttpServiceFactory, Request, Response};
 use photofinish_contract::{ContentType, Refusal, Reply, Router, Settings, Work, cannot_listen};
 use socket2::{Domain, SockRef, Socket, Type};
 
-/// Our own handlers, or those of the blocking server under `io = "inline"`.
-pub type Handlers = &'static (dyn Fn(Work) -> Reply + Sync);
+/// Our own handlers, or the blocking ones under `io = "inline"`.
+pub(crate) type Handlers = &'static (dyn Fn(Work) -> Reply + Sync);
 
 /// Claims the port without listening yet. may itself sets SO_REUSEPORT, and so would share the
 /// port with another server rather than fail.
-pub fn bind(address: SocketAddr) -> io::Result<Socket> {
+pub(crate) fn bind(address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     let bound = socket.bind(&address.into());
@@ -23,7 +23,11 @@ pub fn bind(address: SocketAddr) -> io::Result<Socket> {
     Ok(socket)
 }
 
-pub fn listen(_claim: Socket, settings: &Settings, app: Handlers) -> io::Result<JoinHandle<()>> {
+pub(crate) fn listen(
+    _claim: Socket,
+    settings: &Settings,
+    app: Handlers,
+) -> io::Result<JoinHandle<()>> {
     let address = settings.address;
     // Another server may have begun to listen while the pools filled.
     bind(address)?;

@@ -10,7 +10,7 @@ mod waiting;
 
 use std::io;
 
-use photofinish_contract::lines::Sources;
+use photofinish_contract::lines::SourceFiles;
 use photofinish_contract::{Io, Settings};
 
 use crate::handlers::App;
@@ -18,16 +18,16 @@ use crate::handlers::App;
 /// may's default of 32 KiB is too small for PostgreSQL's handshake. Untouched pages cost nothing.
 const STACK_BYTES: usize = 128 << 10;
 
-pub const SOURCES: Sources = Sources {
+pub const SOURCE_FILES: SourceFiles = SourceFiles {
     handlers: include_str!("handlers.rs"),
     io: &[
         include_str!("memcached.rs"),
         include_str!("pool.rs"),
         include_str!("postgres.rs"),
         include_str!("waiting.rs"),
-        include_str!("waiting/link.rs"),
+        include_str!("waiting/socket.rs"),
         include_str!("waiting/timed.rs"),
-        photofinish_contract::lines::BY_HAND,
+        photofinish_contract::lines::POSTGRES_POLL,
     ],
 };
 
@@ -36,7 +36,7 @@ pub fn serve(settings: &Settings) -> io::Result<()> {
     may::config()
         .set_workers(settings.workers)
         .set_stack_size(STACK_BYTES / size_of::<usize>())
-        // The other two leave it to the kernel to place their threads.
+        // The other servers leave it to the kernel to place their threads.
         .set_worker_pin(false);
     let socket = http::bind(settings.address)?;
     // It lives as long as the process, which spares each connection a reference count.

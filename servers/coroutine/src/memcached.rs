@@ -1,25 +1,25 @@
 //! One connection to memcached.
 
 use photofinish_contract::memcached::Get;
-use photofinish_contract::{Failure, SERVICE_TIMEOUT, Service};
+use photofinish_contract::{CallResult, SERVICE_TIMEOUT, Service};
 use photofinish_sync::Connection;
 
-use crate::waiting::{Link, TimedStream};
+use crate::waiting::{ParkingSocket, TimedStream};
 
-pub struct Memcached(TimedStream);
+pub(crate) struct Memcached(TimedStream);
 
 impl Connection for Memcached {
     const SERVICE: Service = Service::Memcached;
-    type Target = String;
+    type Config = String;
     type Call = [u8];
     type Output = Vec<u8>;
 
-    fn open(target: &String) -> Result<Memcached, Failure> {
-        let link = Link::tcp(target.clone(), SERVICE_TIMEOUT)?;
-        Ok(Memcached(TimedStream::new(link)))
+    fn open(address: &String) -> CallResult<Memcached> {
+        let socket = ParkingSocket::tcp(address.clone(), SERVICE_TIMEOUT)?;
+        Ok(Memcached(TimedStream::new(socket)))
     }
 
-    fn call(&mut self, key: &[u8]) -> Result<Vec<u8>, Failure> {
+    fn call(&mut self, key: &[u8]) -> CallResult<Vec<u8>> {
         Get::new(key)?.over(&mut self.0)
     }
 }

@@ -2,16 +2,16 @@
 
 use std::pin::pin;
 
-use photofinish_contract::by_hand::{Endpoint, dial, poll_call};
-use photofinish_contract::sql::{Bound, Rows, Target};
-use photofinish_contract::{Failure, Service};
+use photofinish_contract::postgres_poll::{Address, dial, poll_call};
+use photofinish_contract::sql::{Bound, PostgresConfig, Rows};
+use photofinish_contract::{CallResult, Service};
 use photofinish_sync::Connection;
 use tokio_postgres::tls::NoTlsStream;
 use tokio_postgres::{Client, Error, NoTls, Statement};
 
-use crate::waiting::{Link, Wire};
+use crate::waiting::{ParkingSocket, SocketIo};
 
-pub struct Postgres {
+pub(crate) struct Postgres {
     client: Client,
     statements: Vec<Statement>,
     driver: Driver,
@@ -19,21 +19,21 @@ pub struct Postgres {
 
 impl Connection for Postgres {
     const SERVICE: Service = Service::Postgres;
-    type Target = Target;
+    type Config = PostgresConfig;
     type Call = Bound;
     type Output = Rows;
 
-    fn open(target: &Target) -> Result<Postgres, Failure> {
-        let link = dial(&target.config, |endpoint| match endpoint {
-            Endpoint::Tcp(address, timeout) => Link::tcp(address, timeout),
-            Endpoint::Unix(path) => Link::unix(path),
+    fn open(config: &PostgresConfig) -> CallResult<Postgres> {
+        let socket = dial(&config.url, |address| match address {
+            Address::Tcp(address, timeout) => ParkingSocket::tcp(address, timeout),
+            Address::Unix(path) => ParkingSocket::unix(path),
         })?;
-        let mut handshake = pin!(target.config.connect_raw(link.wire(), NoTls));
-        let (client, connection) = link.block_on(|cx| handshake.as_mut().poll(cx))?;
-        let mut driver = Driver { link, connection };
+        let mut handshake = pin!(config.url.connect_raw(socket.io(), NoTls));
+        let (client, connection) = socket.block_on(|cx| handshake.as_mut().poll(cx))?;
+        let mut driver = Driver { socket, connection };
         let mut statements = Vec::new();
-        for source in target.statements {
-            statements.push(source.accept(driver.run(client.prepare(source.sql())))?);
+        for statement in config.statements {
+            statements.push(statement.accept(driver.run(client.prepare(statement.sql())))?);
         }
         Ok(Postgres {
             client,
@@ -42,7 +42,7 @@ impl Connection for Postgres {
         })
     }
 
-    fn call(&mut self, query: &Bound) -> Result<Rows, Failure> {
+    fn call(&mut self, query: &Bound) -> CallResult<Rows> {
         let (statement, parameters) = (&self.statements[query.statement], query.parameters());
         let rows = self.driver.run(self.client.query(statement, &parameters))?;
         Ok(Rows::of(statement, rows))
@@ -51,15 +51,15 @@ impl Connection for Postgres {
 
 /// The half of tokio-postgres that does the I/O, which under tokio is a task of its own.
 struct Driver {
-    link: Link,
-    connection: tokio_postgres::Connection<Wire, NoTlsStream>,
+    socket: ParkingSocket,
+    connection: tokio_postgres::Connection<SocketIo, NoTlsStream>,
 }
 
 impl Driver {
-    fn run<T>(&mut self, call: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    fn run<T>(&mut self, call: impl Future<Output = Result<T, Error>>) -> CallResult<T> {
         let mut call = pin!(call);
         let connection = &mut self.connection;
-        self.link
+        self.socket
             .block_on(|cx| poll_call(call.as_mut(), connection, cx))
     }
 }

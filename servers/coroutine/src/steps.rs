@@ -1,13 +1,13 @@
 //! The interpreter of a matrix's own routes.
 
-use photofinish_contract::steps::{Action, compute};
-use photofinish_contract::{OwnRequest, Reply, Role, Work};
+use photofinish_contract::steps::{Instruction, compute};
+use photofinish_contract::{Effect, OwnRequest, Reply, Work};
 
 use crate::handlers::App;
 use crate::waiting::sleep;
 
 impl App {
-    pub fn serve(&self, work: Work) -> Reply {
+    pub(crate) fn serve(&self, work: Work) -> Reply {
         match work {
             Work::Fixed(route) => self.handle(route).unwrap_or_else(Reply::from),
             Work::Own(request) => self.interpret(*request).unwrap_or_else(|failed| failed),
@@ -15,20 +15,22 @@ impl App {
     }
 
     fn interpret(&self, request: OwnRequest) -> Result<Reply, Reply> {
-        let mut run = request.start()?;
-        while let Some(action) = run.action()? {
-            match action {
-                Action::Sql => {
-                    let mut turn = self.postgres.turn()?;
-                    while let Some((statement, role)) = run.statement() {
-                        run.executed(turn.call(&statement, role));
+        let mut execution = request.start()?;
+        while let Some(instruction) = execution.instruction()? {
+            match instruction {
+                Instruction::Sql => {
+                    let mut lease = self.postgres.lease()?;
+                    while let Some((statement, effect)) = execution.statement() {
+                        execution.executed(lease.call(&statement, effect));
                     }
                 }
-                Action::Get(key) => run.got(self.memcached.turn()?.call(&key, Role::Harmless)),
-                Action::Compute(work) => compute(work),
-                Action::Wait(duration) => sleep(duration),
+                Instruction::Get(key) => {
+                    execution.got(self.memcached.lease()?.call(&key, Effect::Harmless))
+                }
+                Instruction::Compute(work) => compute(work),
+                Instruction::Wait(duration) => sleep(duration),
             }
         }
-        run.reply()
+        execution.reply()
     }
 }

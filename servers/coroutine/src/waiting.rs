@@ -1,7 +1,7 @@
 //! What this model lacks for waiting: ways to park the coroutine where a library would block its
 //! worker thread or expect tokio.
 
-mod link;
+mod socket;
 mod timed;
 
 use std::time::Duration;
@@ -10,19 +10,19 @@ use may::coroutine::{self, JoinHandle};
 use may::sync::Blocker;
 use photofinish_sync::Sleeper;
 
-pub use link::{Link, Wire};
-pub use timed::TimedStream;
+pub(crate) use socket::{ParkingSocket, SocketIo};
+pub(crate) use timed::TimedStream;
 
 #[allow(unsafe_code)]
-pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+pub(crate) fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     // SAFETY: no coroutine here holds a thread-local across a wait, and `STACK_BYTES` covers the
     // deepest of them, PostgreSQL's handshake.
     unsafe { coroutine::spawn(work) }
 }
 
-/// A coroutine at the gate of a pool. may's own semaphore passes over the waiters that have timed
-/// out by recursion, and a stall leaves more of them than a coroutine's stack has room for.
-pub struct Parked(Blocker);
+/// A coroutine that waits for a pool. may's own semaphore won't do: it skips the waiters that have
+/// timed out by recursion, and after a stall there are enough of them to overflow the stack.
+pub(crate) struct Parked(Blocker);
 
 impl Sleeper for Parked {
     fn current() -> Parked {
@@ -42,7 +42,7 @@ impl Sleeper for Parked {
     }
 }
 
-pub fn sleep(duration: Duration) {
+pub(crate) fn sleep(duration: Duration) {
     if !duration.is_zero() {
         coroutine::sleep(duration);
         // may resumes a sleeper on its one timer thread; this moves it back to a worker.

@@ -1,4 +1,4 @@
-//! Keeps the requests that wait for a thread to the limits of the pool that they will need.
+//! Applies `pool_timeout` and `max_waiting` to the requests that are still waiting for a thread.
 //!
 //! With no more threads than connections, nobody ever waits for a connection, and the limits would
 //! never be met. A thread that took in every request would cost each a hand-over, so the watcher
@@ -21,33 +21,33 @@ thread_local! {
     static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
-/// How long this thread's request waited for it. That counts against its first turn only.
+/// How long the current request waited for this thread. Only its first wait for a pool includes it.
 #[inline]
-pub fn take_waited() -> Duration {
+pub(crate) fn take_waited() -> Duration {
     WAITED.take()
 }
 
 /// A queue whose jobs can be turned away.
-pub trait Refuse: Queue + 'static {
+pub trait RefusingQueue: Queue + 'static {
     /// The pool that a job will ask first.
     fn pool_of(&self, job: &Self::Job) -> Option<&Ledger>;
     fn refuse(&self, job: Self::Job, reason: Unavailable);
 }
 
-pub struct Backlog<Q: Refuse> {
+pub struct Backlog<Q: RefusingQueue> {
     queue: &'static Q,
     state: Mutex<State<Q::Job>>,
     watcher: OnceLock<Thread>,
 }
 
 struct State<Job> {
-    /// The workers that take from the queue itself. They do only when `jobs` is empty.
+    /// The workers that wait on the inner queue, which they do only when `jobs` is empty.
     idle: usize,
     /// Oldest first. One that needs no service has no caller, and is never refused.
     jobs: VecDeque<(Job, Option<Caller<'static>>)>,
 }
 
-impl<Q: Refuse> Backlog<Q> {
+impl<Q: RefusingQueue> Backlog<Q> {
     pub fn start(queue: &'static Q) -> std::io::Result<&'static Self> {
         let (idle, jobs) = (0, VecDeque::new());
         let backlog = &*Box::leak(Box::new(Backlog {
@@ -81,7 +81,7 @@ impl<Q: Refuse> Backlog<Q> {
         while let Some((_, caller)) = jobs.get(index) {
             match caller {
                 None => index += 1,
-                Some(caller) if caller.patience() == Some(Duration::ZERO) => {
+                Some(caller) if caller.time_left() == Some(Duration::ZERO) => {
                     let reason = caller.time_out();
                     refused.extend(jobs.remove(index).map(|(job, _)| (job, reason)));
                 }
@@ -114,7 +114,7 @@ impl<Q: Refuse> Backlog<Q> {
     }
 }
 
-impl<Q: Refuse> Queue for Backlog<Q> {
+impl<Q: RefusingQueue> Queue for Backlog<Q> {
     /// With the time that it has waited here.
     type Job = (Q::Job, Duration);
 

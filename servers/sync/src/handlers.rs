@@ -8,9 +8,9 @@ use photofinish_contract::{Reply, Route, Settings, Status, Unavailable};
 
 use crate::memcached::Memcached;
 use crate::pool::Pool;
-use crate::postgres::{Database, Postgres};
+use crate::postgres::{Postgres, SqlConnection};
 
-pub struct App<D: Database = Postgres> {
+pub struct App<D: SqlConnection = Postgres> {
     /// The threads that run the handlers. A growing pool keeps it up to date.
     pub workers: AtomicUsize,
     status: Status,
@@ -18,7 +18,7 @@ pub struct App<D: Database = Postgres> {
     pub(crate) memcached: Pool<Memcached>,
 }
 
-impl<D: Database> App<D> {
+impl<D: SqlConnection> App<D> {
     pub fn new(settings: &Settings) -> io::Result<Self> {
         let status = Status::of(settings);
         Ok(App {

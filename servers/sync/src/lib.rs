@@ -12,14 +12,14 @@ mod steps;
 mod waiting;
 pub mod workers;
 
-use photofinish_contract::lines::Sources;
+use photofinish_contract::lines::SourceFiles;
 
 pub use crate::handlers::App;
 pub use crate::pool::Connection;
-pub use crate::postgres::Database;
-pub use crate::waiting::{Gate, Pass, Sleeper, connect};
+pub use crate::postgres::SqlConnection;
+pub use crate::waiting::{FairSemaphore, Permit, Sleeper, connect};
 
-pub const SOURCES: Sources = Sources {
+pub const SOURCE_FILES: SourceFiles = SourceFiles {
     handlers: include_str!("handlers.rs"),
     io: &[
         include_str!("memcached.rs"),

@@ -1,4 +1,4 @@
-//! A service's connections: r2d2 behind a first-come-first-served gate.
+//! A service's connections: r2d2 behind a semaphore that serves waiters in order.
 
 use std::convert::Infallible;
 use std::io;
@@ -6,129 +6,129 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use photofinish_contract::{
-    Caller, Failure, Ledger, PoolSettings, PoolUse, Role, Service, Slot, Unavailable,
+    CallResult, Caller, Effect, Ledger, PoolEntry, PoolSettings, PoolUse, Service, Unavailable,
 };
 
 use crate::backlog::take_waited;
-use crate::waiting::{Gate, Pass};
+use crate::waiting::{FairSemaphore, Permit};
 
 /// A connection whose calls return when they are done. A coroutine's is one too.
 pub trait Connection: Sized + Send + 'static {
     const SERVICE: Service;
-    type Target: Send + Sync;
+    type Config: Send + Sync;
     type Call: ?Sized;
     type Output;
 
-    fn open(target: &Self::Target) -> Result<Self, Failure>;
-    fn call(&mut self, call: &Self::Call) -> Result<Self::Output, Failure>;
+    fn open(config: &Self::Config) -> CallResult<Self>;
+    fn call(&mut self, call: &Self::Call) -> CallResult<Self::Output>;
 }
 
 /// Empty when the service is not configured.
-pub struct Pool<C: Connection>(Option<Filled<C>>);
+pub(crate) struct Pool<C: Connection>(Option<Configured<C>>);
 
-struct Filled<C: Connection> {
-    gate: Gate,
-    slots: r2d2::Pool<Manager<C>>,
-    shared: Arc<(C::Target, Ledger)>,
+struct Configured<C: Connection> {
+    free: FairSemaphore,
+    entries: r2d2::Pool<Manager<C>>,
+    shared: Arc<(C::Config, Ledger)>,
 }
 
 impl<C: Connection> Pool<C> {
-    pub fn fill(settings: Option<PoolSettings<C::Target>>) -> io::Result<Self> {
+    pub(crate) fn fill(settings: Option<PoolSettings<C::Config>>) -> io::Result<Self> {
         let Some(PoolSettings {
-            target,
+            config,
             size,
             limits,
         }) = settings
         else {
             return Ok(Pool(None));
         };
-        let shared = Arc::new((target, Ledger::new(C::SERVICE, size, limits)));
+        let shared = Arc::new((config, Ledger::new(C::SERVICE, size, limits)));
         let manager = Manager {
             shared: shared.clone(),
             down: AtomicBool::new(false),
         };
-        let slots = r2d2::Pool::builder()
+        let entries = r2d2::Pool::builder()
             .max_size(size as u32)
             .test_on_check_out(false)
             .idle_timeout(None)
             .max_lifetime(None)
             .build(manager)
             .map_err(|error| io::Error::other(format!("{}: {error}", C::SERVICE)))?;
-        let gate = Gate::new(size);
-        Ok(Pool(Some(Filled {
-            gate,
-            slots,
+        let free = FairSemaphore::new(size);
+        Ok(Pool(Some(Configured {
+            free,
+            entries,
             shared,
         })))
     }
 
-    pub fn call(&self, call: &C::Call) -> Result<C::Output, Unavailable> {
-        let mut turn = self.turn()?;
-        let outcome = turn.call(call, Role::Harmless);
-        outcome.map_err(|failure| turn.caller.ledger().report(&failure))
+    pub(crate) fn call(&self, call: &C::Call) -> Result<C::Output, Unavailable> {
+        let mut lease = self.lease()?;
+        let outcome = lease.call(call, Effect::Harmless);
+        outcome.map_err(|error| lease.caller.ledger().report(&error))
     }
 
-    pub fn turn(&self) -> Result<Turn<'_, C>, Unavailable> {
+    pub(crate) fn lease(&self) -> Result<Lease<'_, C>, Unavailable> {
         let pool = self.0.as_ref().ok_or(Unavailable::Absent(C::SERVICE))?;
-        let (target, ledger) = &*pool.shared;
+        let (config, ledger) = &*pool.shared;
         let caller = ledger.enter()?.having_waited(take_waited());
-        Ok(Turn {
-            _pass: caller.end_wait(pool.gate.enter(caller.patience()))?,
-            slot: pool.slots.get().expect("each turn has a slot"),
+        Ok(Lease {
+            _permit: caller.end_wait(pool.free.acquire(caller.time_left()))?,
+            entry: pool.entries.get().expect("each lease has an entry"),
             caller,
-            target,
+            config,
         })
     }
 
-    pub fn ledger(&self) -> Option<&Ledger> {
+    pub(crate) fn ledger(&self) -> Option<&Ledger> {
         self.0.as_ref().map(|pool| &pool.shared.1)
     }
 
-    pub fn usage(&self) -> Option<PoolUse> {
+    pub(crate) fn usage(&self) -> Option<PoolUse> {
         self.ledger().map(Ledger::usage)
     }
 }
 
-/// The use of one connection. The slot goes back first, and then the next waiter is let in.
-pub struct Turn<'a, C: Connection> {
-    slot: r2d2::PooledConnection<Manager<C>>,
-    _pass: Pass<'a>,
+/// The use of one connection. The entry goes back first, and then the next waiter is let in.
+pub(crate) struct Lease<'a, C: Connection> {
+    entry: r2d2::PooledConnection<Manager<C>>,
+    _permit: Permit<'a>,
     caller: Caller<'a>,
-    target: &'a C::Target,
+    config: &'a C::Config,
 }
 
-impl<C: Connection> Turn<'_, C> {
-    pub fn call(&mut self, call: &C::Call, role: Role) -> Result<C::Output, Failure> {
-        let (ledger, open) = (self.caller.ledger(), || C::open(self.target));
-        self.slot.call((ledger, role), open, |it| it.call(call))
+impl<C: Connection> Lease<'_, C> {
+    pub(crate) fn call(&mut self, call: &C::Call, effect: Effect) -> CallResult<C::Output> {
+        let (ledger, open) = (self.caller.ledger(), || C::open(self.config));
+        self.entry.call((ledger, effect), open, |it| it.call(call))
     }
 }
 
 struct Manager<C: Connection> {
-    shared: Arc<(C::Target, Ledger)>,
+    shared: Arc<(C::Config, Ledger)>,
     /// r2d2 opens three at a time, so a service that times out would hold up the start for long.
     down: AtomicBool,
 }
 
 impl<C: Connection> r2d2::ManageConnection for Manager<C> {
-    type Connection = Slot<C>;
+    type Connection = PoolEntry<C>;
     type Error = Infallible;
 
-    fn connect(&self) -> Result<Slot<C>, Infallible> {
+    fn connect(&self) -> Result<PoolEntry<C>, Infallible> {
         if self.down.load(Relaxed) {
-            return Ok(Slot::default());
+            return Ok(PoolEntry::default());
         }
-        let (target, ledger) = &*self.shared;
-        let slot = ledger.slot(C::open(target));
-        self.down.fetch_or(slot.is_empty(), Relaxed);
-        Ok(slot)
+        let (config, ledger) = &*self.shared;
+        let entry = ledger.entry(C::open(config));
+        self.down.fetch_or(entry.is_empty(), Relaxed);
+        Ok(entry)
     }
 
-    fn is_valid(&self, _: &mut Slot<C>) -> Result<(), Infallible> {
+    fn is_valid(&self, _: &mut PoolEntry<C>) -> Result<(), Infallible> {
         Ok(())
     }
 
-    fn has_broken(&self, _: &mut Slot<C>) -> bool {
+    fn has_broken(&self, _: &mut PoolEntry<C>) -> bool {
         false
     }
 }

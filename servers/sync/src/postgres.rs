@@ -1,15 +1,15 @@
 //! One connection to PostgreSQL.
 
-use photofinish_contract::sql::{Bound, Rows, Target};
-use photofinish_contract::{Failure, Service};
+use photofinish_contract::sql::{Bound, PostgresConfig, Rows};
+use photofinish_contract::{CallResult, Service};
 use postgres::{Client, NoTls, Statement};
 
 use crate::pool::Connection;
 
 /// This connection, or another that blocks on the same calls.
-pub trait Database: Connection<Target = Target, Call = Bound, Output = Rows> {}
+pub trait SqlConnection: Connection<Config = PostgresConfig, Call = Bound, Output = Rows> {}
 
-impl Database for Postgres {}
+impl SqlConnection for Postgres {}
 
 pub struct Postgres {
     client: Client,
@@ -18,20 +18,20 @@ pub struct Postgres {
 
 impl Connection for Postgres {
     const SERVICE: Service = Service::Postgres;
-    type Target = Target;
+    type Config = PostgresConfig;
     type Call = Bound;
     type Output = Rows;
 
-    fn open(target: &Target) -> Result<Postgres, Failure> {
-        let mut client = postgres::Config::from(target.config.clone()).connect(NoTls)?;
+    fn open(config: &PostgresConfig) -> CallResult<Postgres> {
+        let mut client = postgres::Config::from(config.url.clone()).connect(NoTls)?;
         let mut statements = Vec::new();
-        for source in target.statements {
-            statements.push(source.accept(client.prepare(source.sql()))?);
+        for statement in config.statements {
+            statements.push(statement.accept(client.prepare(statement.sql()))?);
         }
         Ok(Postgres { client, statements })
     }
 
-    fn call(&mut self, query: &Bound) -> Result<Rows, Failure> {
+    fn call(&mut self, query: &Bound) -> CallResult<Rows> {
         let statement = &self.statements[query.statement];
         let rows = self.client.query(statement, &query.parameters())?;
         Ok(Rows::of(statement, rows))

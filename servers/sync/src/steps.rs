@@ -2,13 +2,13 @@
 
 use std::thread::sleep;
 
-use photofinish_contract::steps::{Action, compute};
-use photofinish_contract::{Ledger, OwnRequest, Reply, Role, Service, Work};
+use photofinish_contract::steps::{Instruction, compute};
+use photofinish_contract::{Effect, Ledger, OwnRequest, Reply, Service, Work};
 
 use crate::handlers::App;
-use crate::postgres::Database;
+use crate::postgres::SqlConnection;
 
-impl<D: Database> App<D> {
+impl<D: SqlConnection> App<D> {
     pub fn serve(&self, work: Work) -> Reply {
         match work {
             Work::Fixed(route) => self.handle(route).unwrap_or_else(Reply::from),
@@ -25,20 +25,22 @@ impl<D: Database> App<D> {
     }
 
     fn interpret(&self, request: OwnRequest) -> Result<Reply, Reply> {
-        let mut run = request.start()?;
-        while let Some(action) = run.action()? {
-            match action {
-                Action::Sql => {
-                    let mut turn = self.postgres.turn()?;
-                    while let Some((statement, role)) = run.statement() {
-                        run.executed(turn.call(&statement, role));
+        let mut execution = request.start()?;
+        while let Some(instruction) = execution.instruction()? {
+            match instruction {
+                Instruction::Sql => {
+                    let mut lease = self.postgres.lease()?;
+                    while let Some((statement, effect)) = execution.statement() {
+                        execution.executed(lease.call(&statement, effect));
                     }
                 }
-                Action::Get(key) => run.got(self.memcached.turn()?.call(&key, Role::Harmless)),
-                Action::Compute(work) => compute(work),
-                Action::Wait(duration) => sleep(duration),
+                Instruction::Get(key) => {
+                    execution.got(self.memcached.lease()?.call(&key, Effect::Harmless))
+                }
+                Instruction::Compute(work) => compute(work),
+                Instruction::Wait(duration) => sleep(duration),
             }
         }
-        run.reply()
+        execution.reply()
     }
 }

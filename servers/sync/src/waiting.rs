@@ -9,15 +9,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-pub fn connect(target: impl ToSocketAddrs, timeout: Duration) -> io::Result<TcpStream> {
+pub fn connect(host: impl ToSocketAddrs, timeout: Duration) -> io::Result<TcpStream> {
     let mut stream = Err(io::ErrorKind::AddrNotAvailable.into());
-    for address in target.to_socket_addrs()? {
+    for address in host.to_socket_addrs()? {
         stream = stream.or_else(|_| TcpStream::connect_timeout(&address, timeout));
     }
     stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream))
 }
 
-/// Whoever waits at a gate: a thread here, and a coroutine in that server.
+/// Whoever can wait for a [`FairSemaphore`]: a thread, or a coroutine.
 pub trait Sleeper {
     fn current() -> Self;
     /// It may return early, and does at once if it has been woken already.
@@ -39,7 +39,7 @@ impl Sleeper for Thread {
     }
 }
 
-pub struct Gate<S = Thread>(Mutex<State<S>>);
+pub struct FairSemaphore<S = Thread>(Mutex<State<S>>);
 
 struct State<S> {
     free: usize,
@@ -47,22 +47,22 @@ struct State<S> {
     waiters: VecDeque<Arc<(S, AtomicBool)>>,
 }
 
-/// Dropping it hands the turn straight to the longest waiter, so no newcomer can overtake.
-pub struct Pass<'a, S: Sleeper = Thread>(&'a Gate<S>);
+/// Dropping it hands the permit straight to the longest waiter, so no newcomer can overtake.
+pub struct Permit<'a, S: Sleeper = Thread>(&'a FairSemaphore<S>);
 
-impl<S: Sleeper> Gate<S> {
-    pub fn new(turns: usize) -> Self {
-        Gate(Mutex::new(State {
-            free: turns,
+impl<S: Sleeper> FairSemaphore<S> {
+    pub fn new(permits: usize) -> Self {
+        FairSemaphore(Mutex::new(State {
+            free: permits,
             waiters: VecDeque::new(),
         }))
     }
 
-    pub fn enter(&self, timeout: Option<Duration>) -> Option<Pass<'_, S>> {
+    pub fn acquire(&self, timeout: Option<Duration>) -> Option<Permit<'_, S>> {
         let mut state = self.state();
         if state.free > 0 {
             state.free -= 1;
-            return Some(Pass(self));
+            return Some(Permit(self));
         }
         let waiter = Arc::new((S::current(), AtomicBool::new(false)));
         state.waiters.push_back(waiter.clone());
@@ -72,14 +72,14 @@ impl<S: Sleeper> Gate<S> {
             let left = deadline.map(|it| it.saturating_duration_since(Instant::now()));
             if left == Some(Duration::ZERO) {
                 let waiters = &mut self.state().waiters;
-                // If it is no longer among them, it has just been handed the turn.
+                // If it is no longer among them, it has just been handed a permit.
                 let place = waiters.iter().position(|it| Arc::ptr_eq(it, &waiter));
                 let withdrawn = place.and_then(|place| waiters.remove(place));
-                return withdrawn.is_none().then(|| Pass(self));
+                return withdrawn.is_none().then(|| Permit(self));
             }
             waiter.0.sleep(left);
         }
-        Some(Pass(self))
+        Some(Permit(self))
     }
 
     fn state(&self) -> MutexGuard<'_, State<S>> {
@@ -87,7 +87,7 @@ impl<S: Sleeper> Gate<S> {
     }
 }
 
-impl<S: Sleeper> Drop for Pass<'_, S> {
+impl<S: Sleeper> Drop for Permit<'_, S> {
     fn drop(&mut self) {
         let mut state = self.0.state();
         let Some(waiter) = state.waiters.pop_front() else {

@@ -6,7 +6,7 @@ use std::{io, thread};
 
 use photofinish_contract::{Growth, PoolLimits, Settings};
 
-use crate::backlog::{Backlog, Refuse};
+use crate::backlog::{Backlog, RefusingQueue};
 
 /// Where the workers get their jobs.
 pub trait Queue: Sync {
@@ -32,13 +32,13 @@ struct Workers<Q: 'static> {
 #[derive(Default)]
 struct Demand {
     busy: AtomicUsize,
-    /// Since the last look for idle workers.
+    /// The highest `busy` since idle workers were last retired.
     most_busy: AtomicUsize,
 }
 
 /// Starts the pool for the life of the process, and keeps its number of threads in `size`.
 pub fn start(
-    queue: &'static impl Refuse,
+    queue: &'static impl RefusingQueue,
     size: &'static AtomicUsize,
     settings: &Settings,
 ) -> io::Result<()> {

@@ -19,7 +19,7 @@ pub fn unsupported_column(kind: &Type) -> bool {
 }
 
 /// Rows as an array of objects. This and all below give `None` for bytes that make no sense.
-pub fn rows(rows: &[Row]) -> Option<String> {
+pub(crate) fn rows(rows: &[Row]) -> Option<String> {
     let mut json = String::from("[");
     for row in rows {
         separate(&mut json);
@@ -37,7 +37,7 @@ pub fn rows(rows: &[Row]) -> Option<String> {
 }
 
 /// A column's bytes, of which NULL has none.
-pub fn bytes(row: &Row, index: usize) -> Option<Option<&[u8]>> {
+pub(crate) fn bytes(row: &Row, index: usize) -> Option<Option<&[u8]>> {
     struct Raw<'a>(&'a [u8]);
     impl<'a> FromSql<'a> for Raw<'a> {
         fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn Error + Sync + Send>> {
@@ -51,7 +51,7 @@ pub fn bytes(row: &Row, index: usize) -> Option<Option<&[u8]>> {
     Some(raw.map(|raw| raw.0))
 }
 
-pub fn value(kind: &Type, bytes: Option<&[u8]>, json: &mut String) -> Option<()> {
+pub(crate) fn value(kind: &Type, bytes: Option<&[u8]>, json: &mut String) -> Option<()> {
     let Some(bytes) = bytes else {
         return json.write_str("null").ok();
     };
@@ -62,7 +62,7 @@ pub fn value(kind: &Type, bytes: Option<&[u8]>, json: &mut String) -> Option<()>
     }
 }
 
-/// What is left of a value.
+/// The bytes of a value that have not been read yet.
 struct Bytes<'a>(&'a [u8]);
 
 impl<'a> Bytes<'a> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-pub fn check(text: &str) -> serde_json::Result<()> {
+pub(crate) fn check(text: &str) -> serde_json::Result<()> {
     serde_json::from_str::<IgnoredAny>(text)?;
     // Skipping a string lets half of a surrogate pair pass, which no text can hold.
     let mut rest = if text.contains("\\u") { text } else { "" };
@@ -17,7 +17,7 @@ pub fn check(text: &str) -> serde_json::Result<()> {
 }
 
 /// The members of a valid array, or the keys and values of a valid object by turns, as written.
-pub fn members(json: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn members(json: &str) -> impl Iterator<Item = &str> {
     let mut rest = json;
     std::iter::from_fn(move || {
         // Past the bracket, comma or colon.
@@ -31,7 +31,7 @@ pub fn members(json: &str) -> impl Iterator<Item = &str> {
 }
 
 /// What a string says, and anything else as it was written.
-pub fn unquoted(json: &str) -> Cow<'_, str> {
+pub(crate) fn unquoted(json: &str) -> Cow<'_, str> {
     let string = json.starts_with('"').then(|| serde_json::from_str(json));
     string.and_then(Result::ok).map_or(json.into(), Cow::Owned)
 }

@@ -12,7 +12,7 @@ use crate::route::split;
 type Found = Result<Option<Value>, String>;
 
 /// The error is the reason for a 400. The body is looked at only if a value is still missing.
-pub fn values<'a>(
+pub(crate) fn values<'a>(
     names: &[&'a str],
     pattern: &str,
     target: &str,
@@ -26,9 +26,9 @@ pub fn values<'a>(
             value = in_form(name, query)?;
         }
         if value.is_none() {
-            value = match parsed.get_or_insert_with(|| Body::parse(body)) {
-                Ok(Body::Form(form)) => in_form(name, form)?,
-                Ok(Body::Object(fields)) => in_object(name, fields)?,
+            value = match parsed.get_or_insert_with(|| ParsedBody::parse(body)) {
+                Ok(ParsedBody::Form(form)) => in_form(name, form)?,
+                Ok(ParsedBody::Object(fields)) => in_object(name, fields)?,
                 Err(reason) => return Err(reason.clone()),
             };
         }
@@ -38,22 +38,22 @@ pub fn values<'a>(
     Ok(values)
 }
 
-enum Body<'a> {
+enum ParsedBody<'a> {
     Object(Vec<(Cow<'a, str>, &'a str)>),
     Form(&'a str),
 }
 
-impl Body<'_> {
+impl ParsedBody<'_> {
     /// By its first character and not its Content-Type, which `curl -d` gets wrong for JSON.
-    fn parse(body: &[u8]) -> Result<Body<'_>, String> {
+    fn parse(body: &[u8]) -> Result<ParsedBody<'_>, String> {
         let text = str::from_utf8(body).map_err(|_| "the body is not UTF-8")?;
         if !text.trim_start().starts_with('{') {
-            return Ok(Body::Form(text.trim_end_matches(['\r', '\n'])));
+            return Ok(ParsedBody::Form(text.trim_end_matches(['\r', '\n'])));
         }
         json::check(text).map_err(|error| format!("the body is not valid JSON: {error}"))?;
         let mut members = json::members(text);
         let field = || Some((json::unquoted(members.next()?), members.next()?));
-        Ok(Body::Object(std::iter::from_fn(field).collect()))
+        Ok(ParsedBody::Object(std::iter::from_fn(field).collect()))
     }
 }
 

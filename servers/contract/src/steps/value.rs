@@ -18,7 +18,7 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    pub fn of_column(row: &Row, name: &str) -> Option<Value> {
+    pub(crate) fn of_column(row: &Row, name: &str) -> Option<Value> {
         let index = row.columns().iter().position(|it| it.name() == name)?;
         let (kind, mut json) = (row.columns()[index].type_(), String::new());
         let Some(bytes) = column::bytes(row, index)? else {
@@ -31,7 +31,7 @@ impl Value {
         })
     }
 
-    pub fn text(&self) -> Option<Cow<'_, str>> {
+    pub(crate) fn text(&self) -> Option<Cow<'_, str>> {
         match self {
             Value::Null => None,
             Value::Text(text) => Some(text.into()),

@@ -1,4 +1,4 @@
-//! A link as an ordinary stream with a timeout.
+//! A socket as an ordinary stream with a timeout.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
@@ -7,23 +7,23 @@ use std::time::{Duration, Instant};
 
 use photofinish_contract::SERVICE_TIMEOUT;
 
-use super::{Link, Wire, spawn};
+use super::{ParkingSocket, SocketIo, spawn};
 
 /// How often a waiting read looks at the clock, and so how late its timeout can be.
 const TICK: Duration = Duration::from_secs(1);
 
 /// may's own read timeout is unsound with several workers: any of them may unlink a timer from a
 /// list that only its owner is allowed to change. So a ticking coroutine stands in for it.
-pub struct TimedStream {
-    link: Link,
-    wire: Wire,
+pub(crate) struct TimedStream {
+    socket: ParkingSocket,
+    io: SocketIo,
     _ticking: Arc<()>,
 }
 
 impl TimedStream {
-    pub fn new(link: Link) -> TimedStream {
+    pub(crate) fn new(socket: ParkingSocket) -> TimedStream {
         let ticking = Arc::new(());
-        let (wanted, alarm) = (Arc::downgrade(&ticking), link.alarm());
+        let (wanted, alarm) = (Arc::downgrade(&ticking), socket.alarm());
         spawn(move || {
             while wanted.strong_count() > 0 {
                 may::coroutine::sleep(TICK);
@@ -31,32 +31,32 @@ impl TimedStream {
             }
         });
         TimedStream {
-            wire: link.wire(),
-            link,
+            io: socket.io(),
+            socket,
             _ticking: ticking,
         }
     }
 
-    fn in_time<T>(&self, mut io: impl FnMut() -> Poll<io::Result<T>>) -> io::Result<T> {
+    fn in_time<T>(&self, mut poll: impl FnMut() -> Poll<io::Result<T>>) -> io::Result<T> {
         let start = Instant::now();
-        self.link.block_on(|_| match io() {
+        self.socket.block_on(|_| match poll() {
             Poll::Pending if start.elapsed() >= SERVICE_TIMEOUT => {
                 Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
             }
-            poll => poll,
+            polled => polled,
         })
     }
 }
 
 impl Read for TimedStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.in_time(|| self.wire.read(buffer))
+        self.in_time(|| self.io.read(buffer))
     }
 }
 
 impl Write for TimedStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.in_time(|| self.wire.write(bytes))
+        self.in_time(|| self.io.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {

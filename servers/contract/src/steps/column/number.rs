@@ -9,7 +9,11 @@ const INFINITY: &str = r#""Infinity""#;
 const MINUS_INFINITY: &str = r#""-Infinity""#;
 
 /// The fewest digits that read back the same, with an exponent from `plain_digits` digits on.
-pub fn float(value: impl Display + LowerExp, plain_digits: i32, json: &mut String) -> Option<()> {
+pub(crate) fn float(
+    value: impl Display + LowerExp,
+    plain_digits: i32,
+    json: &mut String,
+) -> Option<()> {
     let scientific = format!("{value:e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {
         let name = match scientific.as_str() {
@@ -26,7 +30,7 @@ pub fn float(value: impl Display + LowerExp, plain_digits: i32, json: &mut Strin
 }
 
 /// Its digits come in groups of four. The first is worth 10,000 to the power of `weight`.
-pub fn numeric(bytes: &mut Bytes, json: &mut String) -> Option<()> {
+pub(crate) fn numeric(bytes: &mut Bytes, json: &mut String) -> Option<()> {
     let (_groups, weight) = (bytes.i16()?, i32::from(bytes.i16()?));
     let (sign, decimals) = (bytes.i16()?.cast_unsigned(), bytes.i16()?.cast_unsigned());
     match sign {

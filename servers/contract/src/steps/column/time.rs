@@ -9,7 +9,7 @@ const DAY: i64 = 86_400 * SECOND as i64;
 const INFINITY: &str = r#""infinity""#;
 const MINUS_INFINITY: &str = r#""-infinity""#;
 
-pub fn date(bytes: &mut Bytes, json: &mut String) -> Option<()> {
+pub(crate) fn date(bytes: &mut Bytes, json: &mut String) -> Option<()> {
     match bytes.i32()? {
         i32::MAX => json.write_str(INFINITY).ok(),
         i32::MIN => json.write_str(MINUS_INFINITY).ok(),
@@ -21,7 +21,7 @@ pub fn date(bytes: &mut Bytes, json: &mut String) -> Option<()> {
     }
 }
 
-pub fn timestamp(micros: i64, zone: &str, json: &mut String) -> Option<()> {
+pub(crate) fn timestamp(micros: i64, zone: &str, json: &mut String) -> Option<()> {
     match micros {
         i64::MAX => json.write_str(INFINITY).ok(),
         i64::MIN => json.write_str(MINUS_INFINITY).ok(),
@@ -35,13 +35,13 @@ pub fn timestamp(micros: i64, zone: &str, json: &mut String) -> Option<()> {
     }
 }
 
-pub fn time(bytes: &mut Bytes, json: &mut String) -> Option<()> {
+pub(crate) fn time(bytes: &mut Bytes, json: &mut String) -> Option<()> {
     json.push('"');
     clock(bytes.i64()?, json)?;
     json.write_char('"').ok()
 }
 
-pub fn time_with_zone(bytes: &mut Bytes, json: &mut String) -> Option<()> {
+pub(crate) fn time_with_zone(bytes: &mut Bytes, json: &mut String) -> Option<()> {
     json.push('"');
     clock(bytes.i64()?, json)?;
     let seconds_west = bytes.i32()?;
@@ -55,7 +55,7 @@ pub fn time_with_zone(bytes: &mut Bytes, json: &mut String) -> Option<()> {
 }
 
 /// As in `1 year -2 days +03:04:05`: a part after a negative one shows its sign.
-pub fn interval(bytes: &mut Bytes, json: &mut String) -> Option<()> {
+pub(crate) fn interval(bytes: &mut Bytes, json: &mut String) -> Option<()> {
     let (micros, days, months) = (bytes.i64()?, bytes.i32()?, bytes.i32()?);
     match (micros, days, months) {
         (i64::MAX, i32::MAX, i32::MAX) => return json.write_str(INFINITY).ok(),

@@ -9,47 +9,47 @@ use std::time::Duration;
 use tokio_postgres::config::Host;
 use tokio_postgres::{Config, Error};
 
-use crate::{Failure, SERVICE_TIMEOUT};
+use crate::{CallError, CallResult, SERVICE_TIMEOUT};
 
-pub enum Endpoint {
+pub enum Address {
     Tcp((String, u16), Duration),
     Unix(PathBuf),
 }
 
 /// Tries the URL's hosts in order, as tokio-postgres does when it opens the socket itself.
-pub fn dial<T>(config: &Config, connect: impl Fn(Endpoint) -> io::Result<T>) -> io::Result<T> {
+pub fn dial<T>(config: &Config, connect: impl Fn(Address) -> io::Result<T>) -> io::Result<T> {
     let (hosts, addresses, ports) = (
         config.get_hosts(),
         config.get_hostaddrs(),
         config.get_ports(),
     );
     let timeout = *config.get_connect_timeout().unwrap_or(&SERVICE_TIMEOUT);
-    let mut link = Err(io::ErrorKind::AddrNotAvailable.into());
+    let mut socket = Err(io::ErrorKind::AddrNotAvailable.into());
     for index in 0..hosts.len().max(addresses.len()) {
         let port = *ports.get(index).or(ports.first()).unwrap_or(&5432);
-        link = link.or_else(|error| {
+        socket = socket.or_else(|error| {
             connect(match (addresses.get(index), hosts.get(index)) {
-                (Some(address), _) => Endpoint::Tcp((address.to_string(), port), timeout),
-                (_, Some(Host::Tcp(name))) => Endpoint::Tcp((name.clone(), port), timeout),
-                (_, Some(Host::Unix(dir))) => Endpoint::Unix(dir.join(format!(".s.PGSQL.{port}"))),
+                (Some(address), _) => Address::Tcp((address.to_string(), port), timeout),
+                (_, Some(Host::Tcp(name))) => Address::Tcp((name.clone(), port), timeout),
+                (_, Some(Host::Unix(dir))) => Address::Unix(dir.join(format!(".s.PGSQL.{port}"))),
                 (None, None) => return Err(error),
             })
         });
     }
-    link
+    socket
 }
 
-/// Polls a call, and then the connection that does its I/O: under tokio, a task of its own.
+/// Polls a call, and then the connection that does its I/O, which tokio would run as a task.
 pub fn poll_call<T>(
     call: Pin<&mut impl Future<Output = Result<T, Error>>>,
     connection: &mut (impl Future<Output = Result<(), Error>> + Unpin),
     cx: &mut Context,
-) -> Poll<Result<T, Failure>> {
+) -> Poll<CallResult<T>> {
     if let Poll::Ready(outcome) = call.poll(cx) {
         return Poll::Ready(Ok(outcome?));
     }
     Pin::new(connection).poll(cx).map(|ended| {
-        let cause = ended.err().map(|error| Failure::from(error).to_string());
-        Err(Failure::Lost(cause.unwrap_or("connection closed".into())))
+        let cause = ended.err().map(|error| CallError::from(error).to_string());
+        Err(CallError::Lost(cause.unwrap_or("connection closed".into())))
     })
 }

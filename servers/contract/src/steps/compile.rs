@@ -1,33 +1,33 @@
 //! What can be worked out about a route once, before its first request.
 
 use super::{OwnRoute, Statement, Step, pieces};
-use crate::Role;
-use crate::sql::Source;
+use crate::Effect;
+use crate::sql::Unprepared;
 
-pub(crate) struct Program {
+pub(crate) struct CompiledRoute {
     pub route: &'static OwnRoute,
     /// The names that a request must give values for: those used before any statement keeps them.
     pub needs: Vec<&'static str>,
     /// For each step, its round trips to PostgreSQL.
-    pub(super) trips: Vec<Vec<Trip>>,
+    pub(super) trips: Vec<Vec<RoundTrip>>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Trip {
-    /// Its place among a connection's prepared statements.
+pub(super) struct RoundTrip {
+    /// Its index among a connection's prepared statements.
     pub index: usize,
-    pub role: Role,
+    pub effect: Effect,
     /// `None` for what begins or ends a transaction.
     pub statement: Option<&'static Statement>,
-    /// The place of `ROLLBACK`, if a failure here may leave a transaction open.
+    /// The index of `ROLLBACK`, if a failure here may leave a transaction open.
     pub rollback: Option<usize>,
 }
 
-impl Program {
+impl CompiledRoute {
     /// Adds the route's statements to those that a connection prepares.
-    pub fn new(route: &'static OwnRoute, sources: &mut Vec<Source>) -> Program {
-        let trips = route.steps.iter().map(|step| trips(route, step, sources));
-        Program {
+    pub(crate) fn new(route: &'static OwnRoute, list: &mut Vec<Unprepared>) -> CompiledRoute {
+        let trips = route.steps.iter().map(|step| trips(route, step, list));
+        CompiledRoute {
             route,
             needs: needs(route),
             trips: trips.collect(),
@@ -35,28 +35,36 @@ impl Program {
     }
 }
 
-fn trips(route: &'static OwnRoute, step: &'static Step, sources: &mut Vec<Source>) -> Vec<Trip> {
-    let mut place = |source: Source| {
-        let known = sources.iter().position(|it| *it == source);
+fn trips(
+    route: &'static OwnRoute,
+    step: &'static Step,
+    list: &mut Vec<Unprepared>,
+) -> Vec<RoundTrip> {
+    let mut place = |unprepared: Unprepared| {
+        let known = list.iter().position(|it| *it == unprepared);
         known.unwrap_or_else(|| {
-            sources.push(source);
-            sources.len() - 1
+            list.push(unprepared);
+            list.len() - 1
         })
     };
-    let rollback = matches!(step, Step::Transaction(_)).then(|| place(Source::Ours("ROLLBACK")));
-    let mut trip = |source, role| Trip {
-        index: place(source),
-        role,
-        statement: source.statement(),
+    let rollback =
+        matches!(step, Step::Transaction(_)).then(|| place(Unprepared::Fixed("ROLLBACK")));
+    let mut trip = |unprepared, effect| RoundTrip {
+        index: place(unprepared),
+        effect,
+        statement: unprepared.statement(),
         rollback,
     };
-    let own = |statement| Source::Theirs(&route.name, statement);
+    let own = |statement| Unprepared::OfRoute(&route.name, statement);
     match step {
-        Step::Sql(statement) => vec![trip(own(statement), Role::MayWrite)],
+        Step::Sql(statement) => vec![trip(own(statement), Effect::MayWrite)],
         Step::Transaction(statements) => {
-            let mut trips = vec![trip(Source::Ours("BEGIN"), Role::Harmless)];
-            let rest = statements.iter().map(own).chain([Source::Ours("COMMIT")]);
-            trips.extend(rest.map(|source| trip(source, Role::InTransaction)));
+            let mut trips = vec![trip(Unprepared::Fixed("BEGIN"), Effect::Harmless)];
+            let rest = statements
+                .iter()
+                .map(own)
+                .chain([Unprepared::Fixed("COMMIT")]);
+            trips.extend(rest.map(|unprepared| trip(unprepared, Effect::InTransaction)));
             trips
         }
         Step::Memcached(_) | Step::CpuUs(_) | Step::WaitUs(_) => Vec::new(),

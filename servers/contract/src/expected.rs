@@ -4,7 +4,7 @@ use crate::sql::{NamedRow, Query};
 use crate::{ContentType, QUOTE_SEED, Reply, Route};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Answer {
+pub struct ExpectedReply {
     pub status: u16,
     pub content_type: &'static str,
     /// `None` where it varies, which is at `/status`.
@@ -12,7 +12,7 @@ pub struct Answer {
 }
 
 /// The reply to a request, refusals included, when every service works.
-pub fn right_answer(method: &str, target: &str) -> Answer {
+pub fn right_answer(method: &str, target: &str) -> ExpectedReply {
     let reply = match Route::parse(method, target) {
         Err(refusal) => Reply::refusal(method, refusal),
         Ok(Route::Get | Route::Wait(_)) => Reply::OK,
@@ -25,14 +25,14 @@ pub fn right_answer(method: &str, target: &str) -> Answer {
         })),
         Ok(Route::Quote) => Reply::text(QUOTE_SEED[1].1.into()),
         Ok(Route::Status) => {
-            return Answer {
+            return ExpectedReply {
                 status: 200,
                 content_type: ContentType::Json.name(),
                 body: None,
             };
         }
     };
-    Answer {
+    ExpectedReply {
         status: reply.status,
         content_type: reply.content_type.name(),
         body: Some(reply.body.into_owned()),
@@ -75,7 +75,7 @@ mod tests {
             ("POST", "/get", 405, text, "only GET is allowed"),
             ("HEAD", "/get", 405, text, ""),
         ] {
-            let known = Answer {
+            let known = ExpectedReply {
                 status,
                 content_type,
                 body: Some(body.into()),

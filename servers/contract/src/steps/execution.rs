@@ -8,40 +8,44 @@ use rustix::time::{ClockId, clock_gettime};
 use tokio_postgres::Row;
 use tokio_postgres::error::DbError;
 
-use super::program::{Program, Trip};
+use super::compile::{CompiledRoute, RoundTrip};
 use super::value::Value;
 use super::{Statement, Step, column, pieces, request};
 use crate::memcached::is_key;
 use crate::sql::{Bound, Rows};
-use crate::{ContentType, Failure, Reply, Role, Service, Unavailable};
+use crate::{CallError, CallResult, ContentType, Effect, Reply, Service, Unavailable};
 
-pub enum Action {
-    /// Hold one connection for as long as [`Run::statement`] gives statements.
+pub enum Instruction {
+    /// Hold one connection for as long as [`Execution::statement`] gives statements.
     Sql,
-    /// Get this key, for [`Run::got`].
+    /// Get this key, for [`Execution::got`].
     Get(Vec<u8>),
     /// Call [`compute`].
     Compute(Duration),
     Wait(Duration),
 }
 
-pub struct Run {
-    program: &'static Program,
+pub struct Execution {
+    compiled: &'static CompiledRoute,
     steps_begun: usize,
     values: BTreeMap<&'static str, Value>,
     /// The round trip that is due, and those after it in the same step.
-    trip: Option<Trip>,
-    later: std::slice::Iter<'static, Trip>,
+    trip: Option<RoundTrip>,
+    later: std::slice::Iter<'static, RoundTrip>,
     rows: Option<Vec<Row>>,
     cached: Option<Vec<u8>>,
     failed: Option<Reply>,
 }
 
-impl Run {
-    pub(crate) fn new(program: &'static Program, target: &str, body: &[u8]) -> Result<Run, Reply> {
-        let values = request::values(&program.needs, &program.route.path, target, body);
-        Ok(Run {
-            program,
+impl Execution {
+    pub(crate) fn new(
+        compiled: &'static CompiledRoute,
+        target: &str,
+        body: &[u8],
+    ) -> Result<Execution, Reply> {
+        let values = request::values(&compiled.needs, &compiled.route.path, target, body);
+        Ok(Execution {
+            compiled,
             steps_begun: 0,
             values: values.map_err(|reason| Reply::error(400, reason))?,
             trip: None,
@@ -53,64 +57,68 @@ impl Run {
     }
 
     /// What to do next. The error is the reply to a request that has failed.
-    pub fn action(&mut self) -> Result<Option<Action>, Reply> {
+    pub fn instruction(&mut self) -> Result<Option<Instruction>, Reply> {
         if let Some(reply) = self.failed.take() {
             return Err(reply);
         }
-        let Some(step) = self.program.route.steps.get(self.steps_begun) else {
+        let Some(step) = self.compiled.route.steps.get(self.steps_begun) else {
             return Ok(None);
         };
-        self.later = self.program.trips[self.steps_begun].iter();
+        self.later = self.compiled.trips[self.steps_begun].iter();
         self.trip = self.later.next().copied();
         self.steps_begun += 1;
         Ok(Some(match step {
-            Step::Sql(_) | Step::Transaction(_) => Action::Sql,
-            Step::Memcached(key) => Action::Get(self.fill_in(key)?),
-            Step::CpuUs(us) => Action::Compute(Duration::from_micros(*us)),
-            Step::WaitUs(us) => Action::Wait(Duration::from_micros(*us)),
+            Step::Sql(_) | Step::Transaction(_) => Instruction::Sql,
+            Step::Memcached(key) => Instruction::Get(self.fill_in(key)?),
+            Step::CpuUs(us) => Instruction::Compute(Duration::from_micros(*us)),
+            Step::WaitUs(us) => Instruction::Wait(Duration::from_micros(*us)),
         }))
     }
 
-    /// What to send to PostgreSQL next, for [`Run::executed`]. After the last, no transaction is open.
-    pub fn statement(&self) -> Option<(Bound, Role)> {
+    /// What to send to PostgreSQL next, for [`Execution::executed`]. After the last, no transaction is open.
+    pub fn statement(&self) -> Option<(Bound, Effect)> {
         let trip = self.trip?;
         let names = trip.statement.map_or(&[][..], |it| &it.bind);
         let values = names.iter().map(|name| self.values[name.as_str()].clone());
-        Some((Bound::own(trip.index, values.collect()), trip.role))
+        Some((Bound::own(trip.index, values.collect()), trip.effect))
     }
 
-    pub fn executed(&mut self, outcome: Result<Rows, Failure>) {
-        let Some(trip) = self.trip.take().filter(|trip| trip.role != Role::Rollback) else {
+    pub fn executed(&mut self, outcome: CallResult<Rows>) {
+        let Some(trip) = self
+            .trip
+            .take()
+            .filter(|trip| trip.effect != Effect::Rollback)
+        else {
             return;
         };
-        let connected = !outcome.as_ref().is_err_and(Failure::ends_connection);
+        let connected = !outcome.as_ref().is_err_and(CallError::ends_connection);
         let taken = match (outcome, trip.statement) {
             (Ok(rows), Some(statement)) => self.take(rows, statement),
             (Ok(_), None) => Ok(()),
-            (Err(Failure::Refused(error)), _) => Err(refusal(&error)),
+            (Err(CallError::Refused(error)), _) => Err(refusal(&error)),
             (Err(_), _) => Err(Unavailable::Failed(Service::Postgres).into()),
         };
         self.failed = taken.err();
         self.trip = match self.failed {
             None => self.later.next().copied(),
-            Some(_) => trip.rollback.filter(|_| connected).map(|index| Trip {
+            Some(_) => trip.rollback.filter(|_| connected).map(|index| RoundTrip {
                 index,
-                role: Role::Rollback,
+                effect: Effect::Rollback,
                 statement: None,
                 rollback: None,
             }),
         };
     }
 
-    pub fn got(&mut self, outcome: Result<Vec<u8>, Failure>) {
+    pub fn got(&mut self, outcome: CallResult<Vec<u8>>) {
         match outcome {
             Ok(value) => self.cached = Some(value),
-            Err(Failure::Missed(_)) => self.cached = None,
+            Err(CallError::KeyMissing(_)) => self.cached = None,
             Err(_) => self.failed = Some(Unavailable::Failed(Service::Memcached).into()),
         }
     }
 
-    /// The reply once there is no action left.
+    /// The reply once there is no instruction left.
     pub fn reply(self) -> Result<Reply, Reply> {
         let Some(rows) = self.rows else {
             return Ok(self.cached.map_or(Reply::OK, Reply::text));

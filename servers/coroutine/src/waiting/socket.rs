@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 const DATA: usize = libc::EPOLLIN as usize;
 const CLOSED: usize = (libc::EPOLLRDHUP | libc::EPOLLHUP | libc::EPOLLERR) as usize;
 
-pub struct Link {
+pub(crate) struct ParkingSocket {
     // `CoIo` would close a socket that it owned before taking it out of epoll, by which time the
     // number may be another socket's. So it gets only the number, and is dropped first.
     events: CoIo<RawFd>,
@@ -40,17 +40,20 @@ impl Wake for Shared {
     }
 }
 
-impl Link {
-    pub fn tcp(target: impl ToSocketAddrs + Send + 'static, timeout: Duration) -> io::Result<Link> {
-        Link::dial(move || photofinish_sync::connect(target, timeout).map(Socket::from))
+impl ParkingSocket {
+    pub(crate) fn tcp(
+        address: impl ToSocketAddrs + Send + 'static,
+        timeout: Duration,
+    ) -> io::Result<Self> {
+        Self::dial(move || photofinish_sync::connect(address, timeout).map(Socket::from))
     }
 
-    pub fn unix(path: PathBuf) -> io::Result<Link> {
-        Link::dial(move || UnixStream::connect(path).map(Socket::from))
+    pub(crate) fn unix(path: PathBuf) -> io::Result<Self> {
+        Self::dial(move || UnixStream::connect(path).map(Socket::from))
     }
 
     /// Looking up a name blocks, so a short-lived thread connects while the coroutine is parked.
-    fn dial(connect: impl FnOnce() -> io::Result<Socket> + Send + 'static) -> io::Result<Link> {
+    fn dial(connect: impl FnOnce() -> io::Result<Socket> + Send + 'static) -> io::Result<Self> {
         let (sender, connected) = may::sync::mpsc::channel();
         thread::Builder::new().spawn(move || drop(sender.send(connect())))?;
         let shared = Arc::new(Shared {
@@ -58,25 +61,25 @@ impl Link {
             seen: AtomicUsize::new(0),
             woken: AtomicBool::new(false),
         });
-        Ok(Link {
+        Ok(ParkingSocket {
             events: CoIo::new(shared.socket.as_raw_fd())?,
             waker: shared.clone().into(),
             shared,
         })
     }
 
-    pub fn wire(&self) -> Wire {
-        Wire(self.shared.clone())
+    pub(crate) fn io(&self) -> SocketIo {
+        SocketIo(self.shared.clone())
     }
 
-    /// Makes a waiting [`Link::block_on`] poll again.
-    pub fn alarm(&self) -> WaitIoWaker {
+    /// Makes a waiting [`ParkingSocket::block_on`] poll again.
+    pub(crate) fn alarm(&self) -> WaitIoWaker {
         self.events.waker()
     }
 
     /// Polls until ready, parking on the socket in between. What is polled may wait only for this
-    /// link's [`Wire`] or for something else that the same closure polls.
-    pub fn block_on<T>(&self, mut poll: impl FnMut(&mut Context) -> Poll<T>) -> T {
+    /// socket's [`SocketIo`] or for something else that the same closure polls.
+    pub(crate) fn block_on<T>(&self, mut poll: impl FnMut(&mut Context) -> Poll<T>) -> T {
         let mut cx = Context::from_waker(&self.waker);
         loop {
             self.shared.woken.store(false, Relaxed);
@@ -90,8 +93,8 @@ impl Link {
     }
 }
 
-/// A link's bytes. It needs no waker, since [`Link::block_on`] polls after every event.
-pub struct Wire(Arc<Shared>);
+/// A socket's bytes. It needs no waker, since [`ParkingSocket::block_on`] polls after every event.
+pub(crate) struct SocketIo(Arc<Shared>);
 
 fn pending_if_blocked<T>(outcome: io::Result<T>) -> Poll<io::Result<T>> {
     match outcome {
@@ -100,8 +103,8 @@ fn pending_if_blocked<T>(outcome: io::Result<T>) -> Poll<io::Result<T>> {
     }
 }
 
-impl Wire {
-    pub fn read(&self, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+impl SocketIo {
+    pub(crate) fn read(&self, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         let Shared { socket, seen, .. } = &*self.0;
         if seen.load(Relaxed) & (DATA | CLOSED) == 0 {
             return Poll::Pending;
@@ -113,12 +116,12 @@ impl Wire {
         pending_if_blocked(outcome)
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    pub(crate) fn write(&self, bytes: &[u8]) -> Poll<io::Result<usize>> {
         pending_if_blocked((&self.0.socket).write(bytes))
     }
 }
 
-impl AsyncRead for Wire {
+impl AsyncRead for SocketIo {
     fn poll_read(
         self: Pin<&mut Self>,
         _: &mut Context,
@@ -132,7 +135,7 @@ impl AsyncRead for Wire {
     }
 }
 
-impl AsyncWrite for Wire {
+impl AsyncWrite for SocketIo {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.write(bytes)
     }

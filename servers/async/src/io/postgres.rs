@@ -8,54 +8,54 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
 
-use photofinish_contract::by_hand::{Endpoint, dial, poll_call};
-use photofinish_contract::sql::{Bound, Rows, Target};
-use photofinish_contract::{Failure, Service};
-use photofinish_sync::{Connection, Database, connect};
+use photofinish_contract::postgres_poll::{Address, dial, poll_call};
+use photofinish_contract::sql::{Bound, PostgresConfig, Rows};
+use photofinish_contract::{CallResult, Service};
+use photofinish_sync::{Connection, SqlConnection, connect};
 use socket2::Socket;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::tls::NoTlsStream;
 use tokio_postgres::{Client, Error, NoTls, Statement};
 
-pub struct BarePostgres {
+pub(crate) struct InlinePostgres {
     client: Client,
     statements: Vec<Statement>,
     driver: Driver,
 }
 
-impl Database for BarePostgres {}
+impl SqlConnection for InlinePostgres {}
 
-impl Connection for BarePostgres {
+impl Connection for InlinePostgres {
     const SERVICE: Service = Service::Postgres;
-    type Target = Target;
+    type Config = PostgresConfig;
     type Call = Bound;
     type Output = Rows;
 
-    fn open(target: &Target) -> Result<Self, Failure> {
-        let socket: Socket = dial(&target.config, |endpoint| match endpoint {
-            Endpoint::Tcp(address, timeout) => connect(address, timeout).map(Socket::from),
-            Endpoint::Unix(path) => UnixStream::connect(path).map(Socket::from),
+    fn open(config: &PostgresConfig) -> CallResult<Self> {
+        let socket: Socket = dial(&config.url, |address| match address {
+            Address::Tcp(address, timeout) => connect(address, timeout).map(Socket::from),
+            Address::Unix(path) => UnixStream::connect(path).map(Socket::from),
         })?;
-        let link = Arc::new(Link {
+        let shared = Arc::new(BlockingSocket {
             socket,
             readable: AtomicBool::new(false),
             woken: AtomicBool::new(false),
         });
-        let mut handshake = pin!(target.config.connect_raw(Wire(link.clone()), NoTls));
-        let (client, connection) = link.block_on(|cx| handshake.as_mut().poll(cx))?;
-        let mut driver = Driver { link, connection };
+        let mut handshake = pin!(config.url.connect_raw(SocketIo(shared.clone()), NoTls));
+        let (client, connection) = shared.block_on(|cx| handshake.as_mut().poll(cx))?;
+        let mut driver = Driver { shared, connection };
         let mut statements = Vec::new();
-        for source in target.statements {
-            statements.push(source.accept(driver.run(client.prepare(source.sql())))?);
+        for statement in config.statements {
+            statements.push(statement.accept(driver.run(client.prepare(statement.sql())))?);
         }
-        Ok(BarePostgres {
+        Ok(InlinePostgres {
             statements,
             client,
             driver,
         })
     }
 
-    fn call(&mut self, query: &Bound) -> Result<Rows, Failure> {
+    fn call(&mut self, query: &Bound) -> CallResult<Rows> {
         let (statement, parameters) = (&self.statements[query.statement], query.parameters());
         let rows = self.driver.run(self.client.query(statement, &parameters))?;
         Ok(Rows::of(statement, rows))
@@ -63,33 +63,33 @@ impl Connection for BarePostgres {
 }
 
 struct Driver {
-    link: Arc<Link>,
-    connection: tokio_postgres::Connection<Wire, NoTlsStream>,
+    shared: Arc<BlockingSocket>,
+    connection: tokio_postgres::Connection<SocketIo, NoTlsStream>,
 }
 
 impl Driver {
-    fn run<T>(&mut self, call: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    fn run<T>(&mut self, call: impl Future<Output = Result<T, Error>>) -> CallResult<T> {
         let mut call = pin!(call);
         let connection = &mut self.connection;
-        self.link
+        self.shared
             .block_on(|cx| poll_call(call.as_mut(), connection, cx))
     }
 }
 
 /// A blocking socket, which is read only once the driver has nothing left to do but wait.
-struct Link {
+struct BlockingSocket {
     socket: Socket,
     readable: AtomicBool,
     woken: AtomicBool,
 }
 
-impl Wake for Link {
+impl Wake for BlockingSocket {
     fn wake(self: Arc<Self>) {
         self.woken.store(true, Relaxed);
     }
 }
 
-impl Link {
+impl BlockingSocket {
     fn block_on<T>(self: &Arc<Self>, mut poll: impl FnMut(&mut Context) -> Poll<T>) -> T {
         let waker = Waker::from(self.clone());
         loop {
@@ -102,9 +102,9 @@ impl Link {
     }
 }
 
-struct Wire(Arc<Link>);
+struct SocketIo(Arc<BlockingSocket>);
 
-impl AsyncRead for Wire {
+impl AsyncRead for SocketIo {
     fn poll_read(
         self: Pin<&mut Self>,
         _: &mut Context,
@@ -120,7 +120,7 @@ impl AsyncRead for Wire {
     }
 }
 
-impl AsyncWrite for Wire {
+impl AsyncWrite for SocketIo {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Poll::Ready((&self.0.socket).write(bytes))
     }
