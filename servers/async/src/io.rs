@@ -6,9 +6,7 @@ use std::io;
 
 use crossbeam_channel::{Receiver, Sender};
 use photofinish_contract::{Ledger, Reply, Route, Settings, Unavailable, Work};
-use photofinish_sync::App;
-use photofinish_sync::backlog::RefusingQueue;
-use photofinish_sync::workers::{self, Queue};
+use photofinish_sync::{App, Queue, RefusingQueue, start_threads};
 use tokio::sync::oneshot;
 
 use self::postgres::InlinePostgres;
@@ -33,7 +31,7 @@ impl Offload {
             sender,
             receiver,
         }));
-        workers::start(jobs, &jobs.app.workers, settings)?;
+        start_threads(jobs, &jobs.app.workers, settings)?;
         Ok(Offload(jobs))
     }
 }

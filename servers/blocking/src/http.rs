@@ -8,9 +8,7 @@ use std::sync::mpsc::Sender;
 use photofinish_contract::{
     BACKLOG, Ledger, Refusal, Reply, Router, Unavailable, Work, cannot_listen,
 };
-use photofinish_sync::App;
-use photofinish_sync::backlog::RefusingQueue;
-use photofinish_sync::workers::Queue;
+use photofinish_sync::{App, Queue, RefusingQueue};
 use socket2::{Domain, Socket, Type};
 use tiny_http::{Header, Request, Response, Server};
 

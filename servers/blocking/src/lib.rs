@@ -9,7 +9,7 @@ use std::sync::{OnceLock, mpsc};
 
 use photofinish_contract::Settings;
 pub use photofinish_sync::SOURCE_FILES;
-use photofinish_sync::{App, workers};
+use photofinish_sync::{App, start_threads};
 
 /// Serves until the process is ended, or tiny_http stops accepting.
 pub fn serve(settings: &Settings) -> io::Result<()> {
@@ -23,7 +23,7 @@ pub fn serve(settings: &Settings) -> io::Result<()> {
         app,
         failed,
     }));
-    workers::start(requests, &app.workers, settings)?;
+    start_threads(requests, &app.workers, settings)?;
     let _ = requests.server.set(http::listen(socket, settings.address)?);
 
     let error = failure.recv().map_err(io::Error::other)?;

@@ -69,18 +69,6 @@ impl Growth {
 }
 
 impl Builtin {
-    /// With every setting at its default.
-    pub fn new(kind: Kind) -> Builtin {
-        Builtin {
-            kind,
-            io: Io::default(),
-            threads: None,
-            growth: None,
-            workers: None,
-            pool_limits: PoolLimits::default(),
-        }
-    }
-
     pub fn has_thread_pool(&self) -> bool {
         self.kind.has_thread_pool(self.io)
     }

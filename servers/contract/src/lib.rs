@@ -31,7 +31,7 @@ pub use model::{Io, Kind, Model};
 pub use period::Period;
 pub use pool::{Caller, Effect, Ledger, PoolEntry, PoolUse};
 pub use reply::{Allow, ContentType, Reply, Status};
-pub use route::{MAX_MS, MAX_NUM, Refusal, Route};
+pub use route::{Refusal, Route};
 pub use router::{MAX_BODY, OwnRequest, Router, Work};
 pub use service::{CallError, CallResult, SERVICE_TIMEOUT, Service, Unavailable};
 pub use settings::{BACKLOG, PoolSettings, Settings};

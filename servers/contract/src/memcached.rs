@@ -41,7 +41,7 @@ pub struct Get<'a> {
 
 impl<'a> Get<'a> {
     /// The second key of `/quote` comes out of memcached, so it may be anything.
-    pub fn new(key: &'a [u8]) -> Result<Get<'a>, CallError> {
+    pub fn new(key: &'a [u8]) -> CallResult<Get<'a>> {
         if !is_key(key) {
             return Err(CallError::NotSent("a stored value is not a key".into()));
         }

@@ -31,6 +31,6 @@ mod tests {
                     .for_each(|multiple| composite[multiple] = true);
             }
         }
-        assert!(super::first(crate::MAX_NUM) == sieved);
+        assert!(super::first(crate::route::MAX_NUM) == sieved);
     }
 }

@@ -7,8 +7,8 @@ use percent_encoding::percent_decode_str;
 use crate::sql::Query;
 use crate::{Allow, MAX_BODY, Service};
 
-pub const MAX_NUM: u32 = 100_000;
-pub const MAX_MS: u32 = 60_000;
+pub(crate) const MAX_NUM: u32 = 100_000;
+pub(crate) const MAX_MS: u32 = 60_000;
 
 /// An endpoint with its checked parameters.
 #[derive(Clone, Debug, PartialEq, Eq)]

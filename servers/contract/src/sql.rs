@@ -6,8 +6,9 @@ use serde::Serialize;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Config, Row, Statement};
 
+use crate::route::MAX_NUM;
 use crate::steps::{self, Value};
-use crate::{CallError, CallResult, MAX_NUM, Reply, SERVICE_TIMEOUT, Service, Unavailable};
+use crate::{CallError, CallResult, Reply, SERVICE_TIMEOUT, Service, Unavailable};
 
 /// The statements of the fixed endpoints. None needs a table.
 const STATEMENTS: [&str; 3] = [

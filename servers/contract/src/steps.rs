@@ -15,8 +15,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::check::{MAX_STEP, check, check_path, check_step};
-pub use self::column::unsupported_column;
+pub use self::check::{check, check_path, check_step};
 pub(crate) use self::compile::CompiledRoute;
 pub use self::execution::{Execution, Instruction, compute};
 pub(crate) use self::value::Value;

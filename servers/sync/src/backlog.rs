@@ -34,7 +34,7 @@ pub trait RefusingQueue: Queue + 'static {
     fn refuse(&self, job: Self::Job, reason: Unavailable);
 }
 
-pub struct Backlog<Q: RefusingQueue> {
+pub(crate) struct Backlog<Q: RefusingQueue> {
     queue: &'static Q,
     state: Mutex<State<Q::Job>>,
     watcher: OnceLock<Thread>,
@@ -48,7 +48,7 @@ struct State<Job> {
 }
 
 impl<Q: RefusingQueue> Backlog<Q> {
-    pub fn start(queue: &'static Q) -> std::io::Result<&'static Self> {
+    pub(crate) fn start(queue: &'static Q) -> std::io::Result<&'static Self> {
         let (idle, jobs) = (0, VecDeque::new());
         let backlog = &*Box::leak(Box::new(Backlog {
             queue,

@@ -3,21 +3,23 @@
 //! `blocking` is this code behind tiny_http, and the other servers run it for `io = "offload"` and
 //! `"inline"`. Its files have the same names as theirs, to be read side by side.
 
-pub mod backlog;
+mod backlog;
 mod handlers;
 mod memcached;
 mod pool;
 mod postgres;
 mod steps;
 mod waiting;
-pub mod workers;
+mod workers;
 
 use photofinish_contract::lines::SourceFiles;
 
+pub use crate::backlog::RefusingQueue;
 pub use crate::handlers::App;
 pub use crate::pool::Connection;
 pub use crate::postgres::SqlConnection;
 pub use crate::waiting::{FairSemaphore, Permit, Sleeper, connect};
+pub use crate::workers::{Queue, start_threads};
 
 pub const SOURCE_FILES: SourceFiles = SourceFiles {
     handlers: include_str!("handlers.rs"),

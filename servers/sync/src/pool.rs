@@ -12,7 +12,7 @@ use photofinish_contract::{
 use crate::backlog::take_waited;
 use crate::waiting::{FairSemaphore, Permit};
 
-/// A connection whose calls return when they are done. A coroutine's is one too.
+/// A connection whose calls wait for their answer, by blocking a thread or parking a coroutine.
 pub trait Connection: Sized + Send + 'static {
     const SERVICE: Service;
     type Config: Send + Sync;

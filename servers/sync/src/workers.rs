@@ -37,7 +37,7 @@ struct Demand {
 }
 
 /// Starts the pool for the life of the process, and keeps its number of threads in `size`.
-pub fn start(
+pub fn start_threads(
     queue: &'static impl RefusingQueue,
     size: &'static AtomicUsize,
     settings: &Settings,

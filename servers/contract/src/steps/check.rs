@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use super::{OwnRoute, Statement, Step, pieces, unsupported_column};
+use super::column::unsupported_column;
+use super::{OwnRoute, Statement, Step, pieces};
 use crate::memcached::is_key;
-use crate::{MAX_MS, Refusal, Route};
+use crate::route::MAX_MS;
+use crate::{Refusal, Route};
 
 /// The longest `cpu` or `wait`.
-pub const MAX_STEP: Duration = Duration::from_millis(MAX_MS as u64);
+const MAX_STEP: Duration = Duration::from_millis(MAX_MS as u64);
 
 /// Checks all that needs no database. The error names the route.
 pub fn check(routes: &[OwnRoute]) -> Result<(), String> {

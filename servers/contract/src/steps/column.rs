@@ -11,7 +11,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Kind, Type};
 
 /// Whether a column of this type can be neither sent nor kept. A cast to `text` always mends that.
-pub fn unsupported_column(kind: &Type) -> bool {
+pub(super) fn unsupported_column(kind: &Type) -> bool {
     match kind.kind() {
         Kind::Array(inner) | Kind::Domain(inner) => unsupported_column(inner),
         _ => scalar(kind).is_none(),

@@ -26,7 +26,10 @@ pub(super) struct RoundTrip {
 impl CompiledRoute {
     /// Adds the route's statements to those that a connection prepares.
     pub(crate) fn new(route: &'static OwnRoute, list: &mut Vec<Unprepared>) -> CompiledRoute {
-        let trips = route.steps.iter().map(|step| trips(route, step, list));
+        let trips = route
+            .steps
+            .iter()
+            .map(|step| trips(&route.name, step, list));
         CompiledRoute {
             route,
             needs: needs(route),
@@ -35,11 +38,7 @@ impl CompiledRoute {
     }
 }
 
-fn trips(
-    route: &'static OwnRoute,
-    step: &'static Step,
-    list: &mut Vec<Unprepared>,
-) -> Vec<RoundTrip> {
+fn trips(route: &'static str, step: &'static Step, list: &mut Vec<Unprepared>) -> Vec<RoundTrip> {
     let mut place = |unprepared: Unprepared| {
         let known = list.iter().position(|it| *it == unprepared);
         known.unwrap_or_else(|| {
@@ -55,7 +54,7 @@ fn trips(
         statement: unprepared.statement(),
         rollback,
     };
-    let own = |statement| Unprepared::OfRoute(&route.name, statement);
+    let own = |statement| Unprepared::OfRoute(route, statement);
     match step {
         Step::Sql(statement) => vec![trip(own(statement), Effect::MayWrite)],
         Step::Transaction(statements) => {

@@ -145,8 +145,12 @@ fn a_full_pool_is_seen_or_inferred() {
 fn blocked_workers_are_a_pool() {
     let mut cell = asking("/wait?ms=200");
     cell.server.program = Program::Builtin(Builtin {
+        kind: Kind::Blocking,
+        io: Default::default(),
         threads: Some(8),
-        ..Builtin::new(Kind::Blocking)
+        growth: None,
+        workers: None,
+        pool_limits: Default::default(),
     });
     assert_limit(
         cell,
