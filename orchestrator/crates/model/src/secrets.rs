@@ -1,17 +1,18 @@
 //! Keeps secrets out of what is saved or printed.
 
+mod plan;
 mod text;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use photofinish_contract::steps::Step;
 use toml::Value;
 
+pub use self::plan::mask_plan;
 pub use self::text::mask_urls;
 use self::text::{
     is_secret_flag, is_secret_name, looks_secret, mask_headers, mask_quoted, password_in,
 };
-use crate::plan::{Body, Cell, Class, Plan, Program, Reach, Source, Wanted};
+use crate::plan::{Plan, Program};
 
 const MASK: &str = "***";
 
@@ -109,142 +110,6 @@ pub fn mask_assignment(assignment: &str, plan: &Plan) -> String {
             format!("{key}={MASK}")
         }
         _ => mask_urls(assignment),
-    }
-}
-
-/// The plan as it may be saved. A cell whose parameter is a secret gets another id.
-pub fn mask_plan(plan: &Plan) -> Plan {
-    let known = known(plan);
-    let mut plan = plan.clone();
-    for source in plan.services.values_mut() {
-        if let Source::Url(url) = source {
-            *url = mask_urls(url);
-        }
-    }
-    for host in &mut plan.hosts {
-        if let Reach::Ssh(words) | Reach::Via(words) = &mut host.reach {
-            mask_arguments(words.iter_mut(), &known);
-        }
-    }
-    let database = &mut plan.database;
-    for script in database.setup.iter_mut().chain(&mut database.reset) {
-        if let Body::Text(sql) = script {
-            *sql = mask_known(sql, &known);
-        }
-    }
-    for (name, value) in &mut database.settings {
-        mask_entry(name, value, &known);
-    }
-    plan.items
-        .values_mut()
-        .for_each(|value| *value = mask_known(value, &known));
-    // Numbered, so that cells that differ only in a secret stay apart.
-    let mut numbers = HashMap::new();
-    let mut mask_param = |value: &mut serde_json::Value| {
-        let secret = value.as_str().filter(|text| is_secret_param(text, &known));
-        let next = numbers.len() + 1;
-        let number = secret.map(|text| *numbers.entry(text.to_string()).or_insert(next));
-        number
-            .inspect(|number| *value = format!("{MASK}{number}").into())
-            .is_some()
-    };
-    for cell in &mut plan.cells {
-        let params = cell
-            .workload
-            .params
-            .values_mut()
-            .chain(cell.server.params.values_mut());
-        if params.fold(false, |any, value| mask_param(value) | any) {
-            cell.id = format!("{}/{}", cell.workload.label(), cell.server.label());
-        }
-        mask_cell(cell, &known);
-    }
-    for claim in &mut plan.claims {
-        let picks = [
-            Some(&mut claim.of),
-            claim.against.as_mut(),
-            claim.relative_to.as_mut(),
-        ];
-        for wanted in picks
-            .into_iter()
-            .flatten()
-            .flat_map(|pick| pick.axes.values_mut())
-        {
-            if let Wanted::AnyOf(values) = wanted {
-                values.iter_mut().for_each(|value| _ = mask_param(value));
-            }
-        }
-    }
-    for change in plan.study.iter_mut().flat_map(|study| &mut study.scaled) {
-        let (key, _) = change.split_once(' ').unwrap_or_default();
-        *change = if is_secret_name(key) {
-            format!("{key} {MASK}")
-        } else {
-            mask_known(change, &known)
-        };
-    }
-    plan
-}
-
-fn mask_cell(
-    Cell {
-        server, workload, ..
-    }: &mut Cell,
-    known: &[String],
-) {
-    for (name, value) in &mut server.env {
-        mask_entry(name, value, known);
-    }
-    if let Program::Command {
-        command,
-        build,
-        requires,
-        ..
-    } = &mut server.program
-    {
-        mask_arguments(
-            requires.iter_mut().flat_map(|needs| &mut needs.check),
-            known,
-        );
-        mask_arguments(command.iter_mut().chain(build.iter_mut().flatten()), known);
-    }
-    if let Some(ready) = &mut server.ready {
-        *ready = mask_known(ready, known);
-    }
-    workload
-        .classes_mut()
-        .for_each(|class| mask_class(class, known));
-}
-
-fn mask_class(class: &mut Class, known: &[String]) {
-    for (name, value) in &mut class.headers {
-        mask_entry(name, value, known);
-    }
-    for step in class
-        .own_route
-        .iter_mut()
-        .flat_map(|route| &mut route.steps)
-    {
-        let statements = match step {
-            Step::Sql(statement) => std::slice::from_mut(statement),
-            Step::Transaction(statements) => statements,
-            _ => continue,
-        };
-        for statement in statements {
-            statement.sql = mask_known(&statement.sql, known);
-        }
-    }
-    // The analysis has to know a built-in endpoint, even if a weak password is spelt like it.
-    let in_path = if class.route().is_some() { &[] } else { known };
-    class.path = mask_known(&class.path, in_path);
-    let body = match &mut class.body {
-        Some(Body::Text(text)) => Some(text),
-        _ => None,
-    };
-    let expect = &mut class.expect;
-    let texts = [body, expect.body.as_mut(), expect.body_contains.as_mut()];
-    for text in texts.into_iter().flatten() {
-        *text = mask_known(text, known);
     }
 }
 
