@@ -21,7 +21,7 @@ enum File {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
     match args.file {
-        File::Matrix => deliver(photofinish_matrix::SCHEMA)?,
+        File::Matrix => deliver(&photofinish_matrix::schema())?,
         File::Results => deliver(&photofinish_report::schema())?,
     }
     Ok(ExitCode::SUCCESS)

@@ -4,47 +4,57 @@ use std::collections::{BTreeSet, HashSet};
 
 use photofinish_model::plan::{Params, param_text};
 
+use super::keys::{self, Key, Tag};
 use super::limits;
 use super::mistake::{Result, closest};
-use super::read::Table;
+use super::section::Section;
 use super::tree::{Entry, Node, Value};
 
-/// A table with one value chosen on each of its axes.
+/// A section with one value chosen on each of its axes.
 #[derive(Clone)]
 pub(crate) struct Setting<'a> {
-    pub table: Table<'a>,
+    pub section: Section<'a>,
     /// What tells this setting from the others: `params`, and the keys given as lists.
     pub params: Params,
     /// A workload's streams, each with one value chosen on each of its own axes.
-    pub streams: Vec<(&'a Entry, Table<'a>)>,
+    pub streams: Vec<(&'a Entry, Section<'a>)>,
     /// `params` alone: the names that `{…}` may use.
     declared: Vec<(&'a str, &'a Node)>,
     /// Each key that was tied, with the name that it was tied to.
     ties: Vec<(&'a str, &'a str)>,
 }
 
-/// Every combination of the table's `params` and of those of its `keys` that are lists.
-pub(crate) fn expand<'a>(table: Table<'a>, keys: &[&'a str]) -> Result<Vec<Setting<'a>>> {
+/// Those of `keys` that can be axes.
+pub(crate) fn among(keys: &[&'static Key]) -> keys::Keys {
+    keys::tagged(keys, &[Tag::Axis])
+}
+
+/// Every combination of the section's `params` and of those of its `keys` that are lists.
+pub(crate) fn expand<'a>(
+    section: Section<'a>,
+    params: &Key,
+    keys: &[&'a Key],
+) -> Result<Vec<Setting<'a>>> {
     let mut settings = vec![Setting {
-        table: table.clone(),
+        section: section.clone(),
         params: Params::new(),
         streams: Vec::new(),
         declared: Vec::new(),
         ties: Vec::new(),
     }];
-    for entry in table.named("params")? {
+    for entry in section.named(params)? {
         if entry.key == "port" {
             return Err(entry
-                .site
+                .span
                 .mistake("`port` is the server's port, and cannot be a parameter"));
         }
         settings = multiply(&settings, &entry.key, &entry.node, |setting, node| {
             setting.declare(&entry.key, node)
         })?;
     }
-    for (key, node) in lists(&table, keys) {
-        settings = multiply(&settings, key, node, |setting, node| {
-            setting.table.choose(key, node)
+    for (key, node) in lists(&section, keys) {
+        settings = multiply(&settings, key.name, node, |setting, node| {
+            setting.section.choose(key, node)
         })?;
     }
     settings.iter_mut().for_each(|setting| setting.tie(keys));
@@ -54,15 +64,15 @@ pub(crate) fn expand<'a>(table: Table<'a>, keys: &[&'a str]) -> Result<Vec<Setti
 /// Adds a stream to each setting. A list among its `keys` makes the axis `stream.key`.
 pub(crate) fn with_stream<'a>(
     mut settings: Vec<Setting<'a>>,
-    (entry, table): (&'a Entry, Table<'a>),
-    keys: &[&'a str],
+    (entry, section): (&'a Entry, Section<'a>),
+    keys: &[&'a Key],
 ) -> Result<Vec<Setting<'a>>> {
     let at = settings[0].streams.len();
     for setting in &mut settings {
-        setting.streams.push((entry, table.clone()));
+        setting.streams.push((entry, section.clone()));
     }
-    for (key, node) in lists(&table, keys) {
-        let name = format!("{}.{key}", entry.key);
+    for (key, node) in lists(&section, keys) {
+        let name = format!("{}.{}", entry.key, key.name);
         settings = multiply(&settings, &name, node, |setting, node| {
             setting.streams[at].1.choose(key, node)
         })?;
@@ -70,8 +80,10 @@ pub(crate) fn with_stream<'a>(
     Ok(settings)
 }
 
-fn lists<'a>(table: &Table<'a>, keys: &[&'a str]) -> Vec<(&'a str, &'a Node)> {
-    let given = keys.iter().filter_map(|&key| Some((key, table.node(key)?)));
+fn lists<'a>(section: &Section<'a>, keys: &[&'a Key]) -> Vec<(&'a Key, &'a Node)> {
+    let given = keys
+        .iter()
+        .filter_map(|&key| Some((key, section.node(key)?)));
     given
         .filter(|(_, node)| matches!(node.value, Value::List(_)))
         .collect()
@@ -89,7 +101,7 @@ fn multiply<'a>(
             "this axis takes the matrix past the limit of {} cells",
             limits::CELLS
         );
-        return Err(axis.site.mistake(message));
+        return Err(axis.span.mistake(message));
     }
     let mut product = Vec::new();
     for setting in settings {
@@ -97,7 +109,7 @@ fn multiply<'a>(
             let mut setting = setting.clone();
             if setting.params.insert(name.into(), node.scalar()?).is_some() {
                 return Err(axis
-                    .site
+                    .span
                     .mistake(format!("`{name}` is both an axis and one of `params`")));
             }
             choose(&mut setting, node);
@@ -113,12 +125,12 @@ pub(crate) fn values(axis: &Node) -> Result<&[Node]> {
         return Ok(std::slice::from_ref(axis));
     };
     if values.is_empty() {
-        return Err(axis.site.mistake("an empty list leaves nothing to run"));
+        return Err(axis.span.mistake("an empty list leaves nothing to run"));
     }
     let mut seen = HashSet::new();
     for node in values {
         if !seen.insert(param_text(&node.scalar()?)) {
-            return Err(node.site.mistake("this value is in the list twice"));
+            return Err(node.span.mistake("this value is in the list twice"));
         }
     }
     Ok(values)
@@ -136,22 +148,22 @@ impl<'a> Setting<'a> {
     }
 
     /// Gives each of `keys` that is written `"{name}"` the value of that parameter or other key.
-    pub(crate) fn tie(&mut self, keys: &[&'a str]) {
-        // As often as a chain of ties can be long. A circle stays untied.
+    pub(crate) fn tie(&mut self, keys: &[&'a Key]) {
+        // A key may be tied to one that is tied in turn, so this repeats. A circle stays untied.
         for _ in keys {
             for (key, _, name) in self.untied(keys) {
-                let other = || self.table.node(name).filter(|_| keys.contains(&name));
+                let other = || self.section.node(keys.iter().find(|key| key.name == name)?);
                 if let Some(node) = self.declared(name).or_else(other) {
-                    self.table.choose(key, node);
-                    self.ties.push((key, name));
+                    self.section.choose(key, node);
+                    self.ties.push((key.name, name));
                 }
             }
         }
     }
 
-    /// `keys` and all that they are tied to.
-    pub(crate) fn sources(&self, keys: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
-        let mut sources = BTreeSet::from_iter(keys);
+    /// These names, and all that they are tied to.
+    pub(crate) fn sources(&self, names: Vec<&'a str>) -> BTreeSet<&'a str> {
+        let mut sources = BTreeSet::from_iter(names);
         for _ in &self.ties {
             let tied = self.ties.iter().filter(|(key, _)| sources.contains(key));
             sources.extend(Vec::from_iter(tied.map(|(_, name)| *name)));
@@ -160,33 +172,29 @@ impl<'a> Setting<'a> {
     }
 
     /// Those of `keys` that still read `"{name}"`, each with that text and the name.
-    pub(crate) fn untied(&self, keys: &[&'a str]) -> Vec<(&'a str, &'a Node, &'a str)> {
+    pub(crate) fn untied(&self, keys: &[&'a Key]) -> Vec<(&'a Key, &'a Node, &'a str)> {
         let untied = |&key| {
-            let node = self.table.node(key)?;
+            let node = self.section.node(key)?;
             Some((key, node, node.tied_to()?))
         };
         keys.iter().filter_map(untied).collect()
     }
 
     /// Refuses a tie to an unknown name. `more` are names that are known besides its own.
-    pub(crate) fn check_ties(&self, keys: &[&'a str], more: &[&str]) -> Result<()> {
+    pub(crate) fn check_ties(&self, keys: &[&'a Key], more: &[&str]) -> Result<()> {
         let Some(&(_, node, name)) = self.untied(keys).first() else {
             return Ok(());
         };
-        let has_value = |key: &&str| {
-            self.table
+        let has_value = |key: &&&Key| {
+            self.section
                 .node(key)
                 .is_some_and(|node| node.tied_to().is_none())
         };
         let mut known: Vec<_> = self.declared.iter().map(|(name, _)| *name).collect();
-        known.extend(
-            keys.iter()
-                .copied()
-                .filter(has_value)
-                .chain(more.iter().copied()),
-        );
+        known.extend(keys.iter().filter(has_value).map(|key| key.name));
+        known.extend(more);
         let mistake = node
-            .site
+            .span
             .mistake(format!("there is no value called `{name}` to tie this to"));
         Err(match known[..] {
             [] => mistake.help("declare it in `params`"),
@@ -194,10 +202,10 @@ impl<'a> Setting<'a> {
         })
     }
 
-    /// A table inside this one, with the same parameters and its `keys` tied to them.
-    pub(crate) fn inner(&self, table: Table<'a>, keys: &[&'a str]) -> Result<Self> {
+    /// A section inside this one, with the same parameters and its `keys` tied to them.
+    pub(crate) fn inner(&self, section: Section<'a>, keys: &[&'a Key]) -> Result<Self> {
         let mut inner = Self {
-            table,
+            section,
             ..self.clone()
         };
         inner.tie(keys);
@@ -217,20 +225,20 @@ impl<'a> Setting<'a> {
             }
             if filled.len() as u64 > limits::FILE_BYTES {
                 return Err(node
-                    .site
+                    .span
                     .mistake("filled in, this text passes the limit of 1 MiB"));
             }
         }
         Ok(filled)
     }
 
-    /// Like [`Self::fill`] for a path, where `{word}` beside an unused parameter is a typo.
+    /// Like [`Self::fill`] for a path. A `{word}` that resembles an unused parameter is a typo.
     /// The `drawn` names are filled in later.
     pub(crate) fn fill_path(&self, node: &Node, drawn: &[&str]) -> Result<String> {
         let text = node.text()?;
         if !text.starts_with('/') {
             let help = "give the path alone, like \"/get\": the host and the port are chosen for each trial";
-            return Err(node.site.mistake("a path starts with `/`").help(help));
+            return Err(node.span.mistake("a path starts with `/`").help(help));
         }
         let names = self.declared.iter().map(|(name, _)| *name);
         let unused: Vec<_> = names
@@ -243,7 +251,7 @@ impl<'a> Setting<'a> {
                 && closest(word, &unused).is_some()
             {
                 let mistake = node
-                    .site
+                    .span
                     .mistake(format!("`{word}` is not one of `params`"));
                 return Err(mistake.suggest(word, &unused));
             }

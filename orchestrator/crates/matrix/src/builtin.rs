@@ -1,50 +1,45 @@
 //! The keys of a built-in server.
 
-use photofinish_contract::{
-    Builtin, Growth, Io, Kind, MAX_THREADS, MAX_WAITING, MAX_WORKERS, Period, PoolLimits,
-};
+use photofinish_contract::{Builtin, Growth, Io, Kind, PoolLimits};
 use photofinish_model::plan::{Program, Server};
 
 use super::axes::{Setting, braced};
+use super::keys::{self, Plain, Tag, server};
 use super::mistake::Result;
-use super::servers::AXES;
+use super::servers;
 use super::tree::Node;
-
-const THREAD_KEYS: &[&str] = &["threads", "max_threads", "grow_every", "retire_after"];
-
-const POOL_LIMIT_KEYS: &[&str] = &["pool_timeout", "max_waiting"];
-
-fn kind(node: &Node) -> Result<Kind> {
-    node.choice(&Kind::ALL.map(|kind| (kind.name(), kind)))
-}
 
 fn io(setting: &Setting, kind: Kind) -> Result<Io> {
     let model = kind.model();
     if model.ios.is_empty() {
         let why = format!("does not apply to `{}`", model.name);
-        setting.table.forbid(&["io"], &why)?;
+        setting.section.forbid(&[server::IO], &why)?;
     }
     let choices: Vec<_> = model.ios.iter().map(|&io| (io.name(), io)).collect();
-    let io = setting.table.get("io", |node| node.choice(&choices))?;
-    Ok(io.unwrap_or_default())
+    let io = setting
+        .section
+        .get_with(server::IO, |node| node.choice(&choices))?;
+    Ok(io.unwrap_or_else(|| server::IO.default_value()))
 }
 
 /// Refuses the keys of a pool of threads where no value of `io` has one.
-pub(crate) fn check_pool_keys(settings: &[Setting]) -> Result<()> {
-    let Some(kind) = settings[0].table.get("builtin", kind)? else {
+pub(crate) fn check_thread_pool_keys(settings: &[Setting]) -> Result<()> {
+    let Some(kind) = settings[0].section.get(server::BUILTIN)? else {
         return Ok(());
     };
     for setting in settings {
-        if !setting.untied(&["io"]).is_empty() || kind.has_thread_pool(io(setting, kind)?) {
+        if !setting.untied(&[server::IO]).is_empty() || kind.has_thread_pool(io(setting, kind)?) {
             return Ok(());
         }
     }
     let why = "applies only to `blocking` and to `io = \"offload\"`; this server takes `workers`";
-    settings[0].table.forbid(THREAD_KEYS, why)
+    let keys = keys::tagged(&server::keys(), &[Tag::ThreadPool]);
+    settings[0].section.forbid(&keys, why)
 }
 
-/// Takes what has no effect out of a server's name, so that settings which differ only there are one.
-pub(crate) fn forget_idle_keys(
+/// Takes the axes that have no effect out of a server's name, so that settings which differ only
+/// on those make one cell.
+pub(crate) fn drop_idle_keys(
     server: &mut Server,
     setting: &Setting,
     has_services: bool,
@@ -54,18 +49,19 @@ pub(crate) fn forget_idle_keys(
     };
     let mut idle = Vec::new();
     if !builtin.has_thread_pool() {
-        idle.extend(THREAD_KEYS);
+        idle.push(Tag::ThreadPool);
     }
     if !has_services {
-        idle.extend(POOL_LIMIT_KEYS);
+        idle.push(Tag::ServicePool);
         builtin.pool_limits = PoolLimits::default();
     }
-    let given = AXES
-        .iter()
-        .copied()
-        .filter(|key| setting.table.node(key).is_some());
-    let (idle, mut used): (Vec<_>, Vec<_>) = given.partition(|key| idle.contains(key));
-    for entry in setting.table.named("env")? {
+    let given = servers::axes()
+        .into_iter()
+        .filter(|key| setting.section.has(key));
+    let (idle, used): (Vec<_>, Vec<_>) =
+        given.partition(|key| idle.iter().any(|&tag| key.has(tag)));
+    let (idle, mut used) = (keys::names(&idle), keys::names(&used));
+    for entry in setting.section.named(server::ENV)? {
         used.extend(braced(entry.node.text().unwrap_or_default()));
     }
     let idle = &setting.sources(idle) - &setting.sources(used);
@@ -76,29 +72,23 @@ pub(crate) fn forget_idle_keys(
 }
 
 pub(crate) fn read(setting: &Setting, node: &Node) -> Result<Program> {
-    let (table, kind) = (&setting.table, kind(node)?);
-    table.forbid(
-        &[
-            "command", "requires", "build", "cwd", "services", "ready", "port", "url",
-        ],
-        "does not apply to a built-in server",
-    )?;
+    let (section, kind) = (&setting.section, server::BUILTIN.takes.read(node)?);
+    let mut foreign = servers::foreign_keys(Tag::Builtin);
+    // Of several such keys, the message names these two last.
+    foreign.sort_by_key(|key| key.is_one_of(&[server::PORT, server::URL]));
+    section.forbid(&foreign, "does not apply to a built-in server")?;
     if !kind.model().has_executor {
         let why = format!("does not apply to `{}`, which takes `threads`", kind.name());
-        table.forbid(&["workers"], &why)?;
+        section.forbid(&[server::WORKERS], &why)?;
     }
     let io = io(setting, kind)?;
-    let count = |key, least, most: u32| table.get(key, |node| node.integer(least..=most));
     let (mut threads, mut growth) = (None, None);
     if kind.has_thread_pool(io) {
-        threads = count("threads", 1, MAX_THREADS)?;
-        growth = self::growth(
-            setting,
-            count("max_threads", threads.unwrap_or(1), MAX_THREADS)?,
-        )?;
+        threads = section.get(server::THREADS)?;
+        growth = self::growth(setting, section.get_at_least(server::MAX_THREADS, threads)?)?;
         if threads.is_none() {
-            table.forbid(
-                &["max_threads"],
+            section.forbid(
+                &[server::MAX_THREADS],
                 "needs `threads`, the size that the pool starts at",
             )?;
         }
@@ -109,29 +99,25 @@ pub(crate) fn read(setting: &Setting, node: &Node) -> Result<Program> {
         threads,
         growth,
         pool_limits: PoolLimits {
-            timeout: table.get("pool_timeout", period)?,
-            max_waiting: count("max_waiting", 0, MAX_WAITING)?,
+            timeout: section.get(server::POOL_TIMEOUT)?,
+            max_waiting: section.get(server::MAX_WAITING)?,
         },
-        workers: count("workers", 1, MAX_WORKERS)?,
+        workers: section.get(server::WORKERS)?,
     }))
 }
 
 fn growth(setting: &Setting, max_threads: Option<u32>) -> Result<Option<Growth>> {
-    let table = &setting.table;
+    let section = &setting.section;
     let Some(max_threads) = max_threads else {
-        table.forbid(
-            &["grow_every", "retire_after"],
+        section.forbid(
+            &[server::GROW_EVERY, server::RETIRE_AFTER],
             "applies only with `max_threads`",
         )?;
         return Ok(None);
     };
     Ok(Some(Growth::new(
         max_threads,
-        table.get("grow_every", period)?,
-        table.get("retire_after", period)?,
+        section.get(server::GROW_EVERY)?,
+        section.get(server::RETIRE_AFTER)?,
     )))
-}
-
-fn period(node: &Node) -> Result<Period> {
-    Period::new(node.duration()?).ok_or_else(|| node.site.mistake("the least is 1ms"))
 }

@@ -4,89 +4,56 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use photofinish_contract::{MAX_THREADS, Service};
-use photofinish_model::plan::{Cell, HEADROOM, Load, Params, Pick, Program, Source, Workload};
+use photofinish_model::plan::{Cell, Params, Pick, Program, Source, Workload};
 
-use super::limits;
+use super::headroom::Searches;
+use super::keys::{postgres, workload};
+use super::limits::{PlanSize, check_cells};
 use super::mistake::{Mistake, Result};
-use super::servers::Entrant;
-use super::services::{Axis, ServiceSettings};
-use super::workloads::Course;
-
-/// Counts the bytes of the settings made so far, which axes multiply.
-#[derive(Default)]
-pub(crate) struct Size(usize);
-
-impl Size {
-    pub(crate) fn admit<T: serde::Serialize>(&mut self, item: T) -> Result<T> {
-        self.0 += serde_json::to_vec(&item)
-            .map_err(|error| Mistake::new(error.to_string()))?
-            .len();
-        if self.0 > limits::PLAN_BYTES {
-            let message = format!(
-                "the settings of all cells together pass the limit of {} MiB",
-                limits::PLAN_BYTES >> 20
-            );
-            return Err(Mistake::new(message).help("move a large `body` to a `body_file`"));
-        }
-        Ok(item)
-    }
-}
-
-pub(crate) fn check_count(cells: usize) -> Result<()> {
-    if cells > limits::CELLS {
-        let message = format!(
-            "the matrix has at least {cells} cells, and the limit is {}",
-            limits::CELLS
-        );
-        return Err(Mistake::new(message).help("shorten an axis, or split the matrix"));
-    }
-    Ok(())
-}
+use super::servers::ServerSetting;
+use super::services::{Axis, MEMCACHED_POOL, ServiceSettings};
+use super::workloads::WorkloadSetting;
 
 /// `wanted` says which cells to keep.
 pub(crate) fn cross(
-    courses: Vec<Course>,
-    entrants: &[Entrant],
+    workloads: Vec<WorkloadSetting>,
+    servers: &[ServerSetting],
     services: &[ServiceSettings],
     mut wanted: impl FnMut(&Cell) -> bool,
 ) -> Result<Vec<Cell>> {
-    let (mut cells, mut size) = (Vec::new(), Size::default());
-    for settings in courses.chunk_by(|a, b| a.workload.name == b.workload.name) {
+    let (mut cells, mut size) = (Vec::new(), PlanSize::default());
+    for settings in workloads.chunk_by(|a, b| a.workload.name == b.workload.name) {
         let mut searches = Searches::default();
-        for Course { workload, headroom } in settings {
-            let field: Vec<_> = entrants
+        for WorkloadSetting { workload, headroom } in settings {
+            let entered: Vec<_> = servers
                 .iter()
-                .filter(|entrant| enters(entrant, workload))
+                .filter(|server| enters(server, workload))
                 .collect();
-            for table in Table::all(workload, &field, services)? {
+            for conditions in Conditions::all(workload, &entered, services)? {
                 let mut labels = HashSet::new();
-                for (place, entrant) in entrants.iter().enumerate() {
-                    if !enters(entrant, &table.workload) {
+                for (at, server) in servers.iter().enumerate() {
+                    if !enters(server, &conditions.workload) {
                         continue;
                     }
-                    let cell = table.cell(entrant)?;
+                    let cell = conditions.cell(server, services)?;
                     if labels.insert(cell.server.label()) && wanted(&cell) {
                         check_events(&cell, services)?;
                         if *headroom {
-                            searches.add(place, &cell)?;
+                            searches.add(at, &cell)?;
                         }
-                        cells.push(size.admit(cell)?);
-                        check_count(cells.len())?;
+                        cells.push(size.count(cell)?);
+                        check_cells(cells.len())?;
                     }
                 }
             }
         }
-        for cell in searches
-            .0
-            .into_iter()
-            .flat_map(|(_, cells)| cells.into_values())
-        {
+        for cell in searches.into_cells() {
             if wanted(&cell) {
-                cells.push(size.admit(cell)?);
+                cells.push(size.count(cell)?);
             }
         }
     }
-    check_count(cells.len())?;
+    check_cells(cells.len())?;
     let mut ids = HashSet::new();
     if let Some(cell) = cells.iter().find(|cell| !ids.insert(&cell.id)) {
         let mistake = Mistake::new(format!("two cells would both be called `{}`", cell.id));
@@ -95,7 +62,7 @@ pub(crate) fn cross(
     Ok(cells)
 }
 
-fn enters(entrant: &Entrant, workload: &Workload) -> bool {
+fn enters(server: &ServerSetting, workload: &Workload) -> bool {
     let fits = |pick: &Pick| {
         (pick.workloads.is_empty() || pick.workloads.contains(&workload.name))
             && pick.axes.iter().all(|(axis, wanted)| {
@@ -106,16 +73,20 @@ fn enters(entrant: &Entrant, workload: &Workload) -> bool {
                     .is_none_or(|value| wanted.lists(value))
             })
     };
-    let picks = entrant.workloads.as_ref();
+    let picks = server.workloads.as_ref();
     picks.is_none_or(|picks| picks.iter().any(fits))
 }
 
-fn needs(entrant: &Entrant, workload: &Workload) -> Vec<Service> {
+fn needs(
+    server: &ServerSetting,
+    workload: &Workload,
+    services: &[ServiceSettings],
+) -> Vec<Service> {
     let by_endpoint = || {
-        let services = super::SERVICES.into_iter().map(|(_, service)| service);
+        let services = services.iter().map(|settings| settings.service);
         services.filter(|&service| workload.uses(service)).collect()
     };
-    entrant.services.clone().unwrap_or_else(by_endpoint)
+    server.services.clone().unwrap_or_else(by_endpoint)
 }
 
 fn check_events(cell: &Cell, services: &[ServiceSettings]) -> Result<()> {
@@ -151,9 +122,9 @@ fn check_events(cell: &Cell, services: &[ServiceSettings]) -> Result<()> {
     Ok(())
 }
 
-/// A workload setting with one value on each axis of its services, so that servers meet as equals.
+/// What the cells of a table share: a workload setting, and one value on each axis of its services.
 #[derive(Clone)]
-struct Table {
+struct Conditions {
     workload: Workload,
     pools: BTreeMap<Service, u32>,
     delay: Option<Duration>,
@@ -161,22 +132,22 @@ struct Table {
     values: Params,
 }
 
-impl Table {
+impl Conditions {
     fn all(
         workload: &Workload,
-        field: &[&Entrant],
+        entered: &[&ServerSetting],
         services: &[ServiceSettings],
     ) -> Result<Vec<Self>> {
-        let needed: BTreeSet<_> = field
+        let needed: BTreeSet<_> = entered
             .iter()
-            .flat_map(|entrant| needs(entrant, workload))
+            .flat_map(|server| needs(server, workload, services))
             .collect();
-        let is_tied_to = |name| field.iter().any(|entrant| entrant.is_tied_to(name));
+        let is_tied_to = |name| entered.iter().any(|server| server.is_tied_to(name));
         let mut values = workload.params.clone();
         values
-            .entry("connections".into())
+            .entry(workload::CONNECTIONS.name.into())
             .or_insert(workload.load().connections().into());
-        let mut tables = vec![Self {
+        let mut all = vec![Self {
             workload: workload.clone(),
             pools: BTreeMap::new(),
             delay: None,
@@ -187,13 +158,13 @@ impl Table {
             // `pool` is PostgreSQL's, unless memcached is the only service.
             let owner = needed.first().copied().unwrap_or(Service::Postgres);
             let name = if service == owner {
-                "pool"
+                postgres::POOL.name
             } else {
-                "memcached_pool"
+                MEMCACHED_POOL
             };
             if needed.contains(&service) || (service >= owner && is_tied_to(name)) {
-                tables = multiply(&tables, name, &settings.pool, |table, size| {
-                    _ = table.pools.insert(service, size)
+                all = multiply(&all, name, &settings.pool, |conditions, size| {
+                    _ = conditions.pools.insert(service, size)
                 })?;
             }
             if let Some(delay) = settings
@@ -201,21 +172,21 @@ impl Table {
                 .as_ref()
                 .filter(|_| needed.contains(&service))
             {
-                tables = multiply(&tables, "delay", delay, |table, delay| {
-                    table.delay = Some(delay)
+                all = multiply(&all, postgres::DELAY.name, delay, |conditions, delay| {
+                    conditions.delay = Some(delay)
                 })?;
             }
         }
-        Ok(tables)
+        Ok(all)
     }
 
-    fn cell(&self, entrant: &Entrant) -> Result<Cell> {
+    fn cell(&self, server: &ServerSetting, services: &[ServiceSettings]) -> Result<Cell> {
         let workload = self.workload.clone();
-        let needed = needs(entrant, &workload).into_iter();
+        let needed = needs(server, &workload, services).into_iter();
         let pools: BTreeMap<_, _> = needed
             .map(|service| (service, self.pools[&service]))
             .collect();
-        let mut server = entrant.under(&self.values, !pools.is_empty())?;
+        let mut server = server.for_workload(&self.values, !pools.is_empty())?;
         if let Program::Builtin(builtin) = &mut server.program
             && builtin.has_thread_pool()
         {
@@ -235,74 +206,33 @@ impl Table {
 }
 
 fn multiply<T: Copy>(
-    tables: &[Table],
+    all: &[Conditions],
     name: &str,
     axis: &Axis<T>,
-    choose: impl Fn(&mut Table, T),
-) -> Result<Vec<Table>> {
-    check_count(tables.len() * axis.values.len())?;
+    choose: impl Fn(&mut Conditions, T),
+) -> Result<Vec<Conditions>> {
+    check_cells(all.len() * axis.values.len())?;
     let mut product = Vec::new();
-    for table in tables {
+    for conditions in all {
         for (written, value) in &axis.values {
-            let mut table = table.clone();
-            choose(&mut table, *value);
-            table.values.entry(name.into()).or_insert(written.clone());
+            let mut conditions = conditions.clone();
+            choose(&mut conditions, *value);
+            conditions
+                .values
+                .entry(name.into())
+                .or_insert(written.clone());
             let Workload {
                 name: workload,
                 params,
                 ..
-            } = &mut table.workload;
+            } = &mut conditions.workload;
             if axis.is_list && params.insert(name.into(), written.clone()).is_some() {
                 return Err(Mistake::new(format!(
                     "`{name}` is both an axis and one of the `params` of `{workload}`"
                 )));
             }
-            product.push(table);
+            product.push(conditions);
         }
     }
     Ok(product)
-}
-
-/// The searches for one workload's headroom: a table serves all of its rates. The cells are kept by
-/// their servers' places in the file.
-#[derive(Default)]
-struct Searches(Vec<(Params, BTreeMap<usize, Cell>)>);
-
-impl Searches {
-    fn add(&mut self, place: usize, cell: &Cell) -> Result<()> {
-        let mut cell = cell.clone();
-        let workload = &mut cell.workload;
-        let (
-            Some(target),
-            Load::Open {
-                arrivals,
-                connections,
-                ..
-            },
-        ) = (workload.target, workload.load())
-        else {
-            return Ok(());
-        };
-        workload.streams[0].settings.load = Load::Capacity {
-            p99: target.p99,
-            arrivals,
-            connections,
-        };
-        workload.params.insert("rate".into(), HEADROOM.into());
-        cell.id = format!("{}/{}", workload.label(), cell.server.label());
-        let params = cell.workload.params.clone();
-        let Some((_, cells)) = self.0.iter_mut().find(|(known, _)| *known == params) else {
-            self.0.push((params, [(place, cell)].into()));
-            return Ok(());
-        };
-        let kept = cells.entry(place).or_insert_with(|| cell.clone());
-        if (&kept.server, &kept.workload.streams) != (&cell.server, &cell.workload.streams) {
-            let message = format!(
-                "a key of `{}` is tied to `rate`, so one search cannot stand for every rate",
-                cell.id
-            );
-            return Err(Mistake::new(message).help("put the rates in `params` and tie `rate` to that too, or add `headroom = false` to the target"));
-        }
-        Ok(())
-    }
 }

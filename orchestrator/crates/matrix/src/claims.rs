@@ -1,58 +1,45 @@
 //! `[claims.NAME]`
 
-use photofinish_model::plan::{Claim, Quantity};
+use photofinish_model::plan::Claim;
 
+use super::keys::{self, Number, Tag, claim};
 use super::mistake::Result;
-use super::picks::Names;
-use super::read::Table;
+use super::selectors::KnownNames;
 use super::tree::{Entry, Node};
 
-const TEST_KEYS: &[&str] = &[
-    "metric",
-    "of",
-    "against",
-    "relative_to",
-    "above",
-    "below",
-    "min_cpus",
-];
-
-pub(crate) fn read(entry: &Entry, names: &Names) -> Result<Claim> {
-    let keys = [&["text", "not_measured"], TEST_KEYS].concat();
-    let table = Table::new(&entry.site, entry.node.entries()?, &keys)?;
+pub(crate) fn read(entry: &Entry, names: &KnownNames) -> Result<Claim> {
+    let section = entry.section(&claim::keys())?;
     let lacks = |what: &str, example: &str| {
         let mistake = entry
-            .site
+            .span
             .mistake(format!("claim `{}` needs {what}", entry.key));
         Err(mistake.help(format!("add one like `{example}`")))
     };
-    let pick = |key| table.get(key, |node| names.cells(node));
-    let bound = |key, least| table.get(key, |node| node.number(least..=1e15));
-    let above = bound("above", 0.0)?;
+    let pick = |key| section.get_with(key, |node| names.cells(node));
+    let above = section.get(claim::ABOVE)?;
+    let Number(least, limit) = claim::BELOW.takes;
+    let below = |node: &Node| node.number(above.unwrap_or(least)..=limit);
     let claim = Claim {
         id: entry.key.clone(),
-        text: table.get("text", Node::text)?.unwrap_or(&entry.key).into(),
-        not_measured: table.get("not_measured", Node::text)?.map(Into::into),
-        min_cpus: table
-            .get("min_cpus", |node| node.integer(1..=super::limits::CPU))?
-            .unwrap_or(1),
-        metric: table
-            .get("metric", |node| node.choice(&Quantity::choices()))?
-            .unwrap_or_default(),
-        of: pick("of")?.unwrap_or_default(),
-        against: pick("against")?,
-        relative_to: pick("relative_to")?,
+        text: section.get(claim::TEXT)?.unwrap_or(entry.key.clone()),
+        not_measured: section.get(claim::NOT_MEASURED)?,
+        min_cpus: section.get_or_default(claim::MIN_CPUS)?,
+        metric: section.get(claim::METRIC)?.unwrap_or_default(),
+        of: pick(claim::OF)?.unwrap_or_default(),
+        against: pick(claim::AGAINST)?,
+        relative_to: pick(claim::RELATIVE_TO)?,
         above,
-        below: bound("below", above.unwrap_or(0.0))?,
+        below: section.get_with(claim::BELOW, below)?,
     };
     if claim.not_measured.is_some() {
-        table.forbid(TEST_KEYS, "cannot be combined with `not_measured`")?;
+        let test = keys::tagged(&claim::keys(), &[Tag::Measured]);
+        section.forbid(&test, "cannot be combined with `not_measured`")?;
         return Ok(claim);
     }
-    if table.node("metric").is_none() {
+    if !section.has(claim::METRIC) {
         return lacks("a `metric`", "metric = \"throughput\"");
     }
-    if table.node("of").is_none() {
+    if !section.has(claim::OF) {
         return lacks(
             "`of`, the cells that it is about",
             "of = { server = \"async\" }",
@@ -71,8 +58,8 @@ pub(crate) fn read(entry: &Entry, names: &Names) -> Result<Claim> {
         .flatten()
         .any(|pick| pick.during.is_some());
     if in_part && !claim.metric.is_known_by_tenths() {
-        table.forbid(
-            &["metric"],
+        section.forbid(
+            &[claim::METRIC],
             "has to be `throughput` or `threads` where `during` is given",
         )?;
     }

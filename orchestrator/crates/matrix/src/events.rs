@@ -7,19 +7,18 @@ use photofinish_model::units::show_duration;
 
 use super::axes::Setting;
 use super::mistake::Result;
-use super::read::Table;
-use super::tree::Node;
-use super::{SERVICES, limits, pace};
+use super::section::Section;
 
-const KEYS: &[&str] = &["at", "for", "pause", "restart", "rate", "stream"];
+use super::keys::{self, Plain, Tag, event, workload};
+use super::limits;
 
-/// By rising time.
+/// The events, earliest first.
 pub(crate) fn read(setting: &Setting, workload: &Workload) -> Result<Vec<Event>> {
-    let Some(list) = setting.table.node("events") else {
+    let Some(list) = setting.section.node(workload::EVENTS) else {
         return Ok(Vec::new());
     };
-    setting.table.forbid(
-        &["requests", "capacity"],
+    setting.section.forbid(
+        &[workload::REQUESTS, workload::CAPACITY],
         "cannot be combined with `events`",
     )?;
     let mut events = Vec::new();
@@ -28,11 +27,10 @@ pub(crate) fn read(setting: &Setting, workload: &Workload) -> Result<Vec<Event>>
     if !nodes.is_empty() {
         limits::parts(list, nodes, "events")?;
     }
+    let tied = keys::tagged(&event::keys(), &[Tag::Tie]);
     for node in nodes {
-        let table = setting
-            .inner(node.table(KEYS)?, &["at", "for", "rate"])?
-            .table;
-        events.push((event(&table, workload)?, node));
+        let section = setting.inner(node.section(&event::keys())?, &tied)?.section;
+        events.push((event(&section, workload)?, node));
     }
     events.sort_by_key(|(event, _)| event.at);
     for (place, (event, node)) in events.iter().enumerate() {
@@ -43,14 +41,14 @@ pub(crate) fn read(setting: &Setting, workload: &Workload) -> Result<Vec<Event>>
                 show_duration(workload.duration)
             );
             let help = "give the workload a longer `duration`, with time to recover";
-            return Err(node.site.mistake(message).help(help));
+            return Err(node.span.mistake(message).help(help));
         }
         if events[..place]
             .iter()
             .any(|(earlier, _)| clash(earlier, event))
         {
             let message = "this event begins before another on the same service or stream is over";
-            return Err(node.site.mistake(message));
+            return Err(node.span.mistake(message));
         }
     }
     Ok(events.into_iter().map(|(event, _)| event).collect())
@@ -68,35 +66,37 @@ fn clash(earlier: &Event, later: &Event) -> bool {
     same && (later.at == earlier.at || later.at < end(earlier))
 }
 
-fn event(table: &Table, workload: &Workload) -> Result<Event> {
-    let (key, node) = table.one_of(&["pause", "restart", "rate"], "an event")?;
-    let action = match key {
-        "pause" => Action::Pause(node.choice(&SERVICES)?),
-        "restart" => Action::Restart(node.choice(&SERVICES)?),
-        _ => Action::Rate {
-            rate: pace::rate(node)?,
-            stream: stream(table, workload)?,
-        },
+fn event(section: &Section, workload: &Workload) -> Result<Event> {
+    let node = section.action(&event::keys(), "an event")?;
+    let action = if let Some(service) = section.get(event::PAUSE)? {
+        Action::Pause(service)
+    } else if let Some(service) = section.get(event::RESTART)? {
+        Action::Restart(service)
+    } else {
+        Action::Rate {
+            rate: event::RATE.takes.read(node)?,
+            stream: stream(section, workload)?,
+        }
     };
     if action.service().is_some() {
-        table.forbid(&["stream"], "applies only with `rate`")?;
+        section.forbid(&[event::STREAM], "applies only with `rate`")?;
     }
     match action {
-        Action::Pause(_) => _ = table.need("for", "a pause", "\"5s\"")?,
-        Action::Restart(_) => table.forbid(
-            &["for"],
+        Action::Pause(_) => _ = section.need_node(event::FOR, "a pause", "\"5s\"")?,
+        Action::Restart(_) => section.forbid(
+            &[event::FOR],
             "does not apply to a restart, which takes as long as it takes",
         )?,
         Action::Rate { .. } => {}
     }
     Ok(Event {
-        at: table.need("at", "an event", "\"5s\"")?.duration()?,
+        at: section.need(event::AT, "an event", "\"5s\"")?,
         action,
-        lasts: table.get("for", Node::positive_duration)?,
+        lasts: section.get(event::FOR)?,
     })
 }
 
-fn stream(table: &Table, workload: &Workload) -> Result<usize> {
+fn stream(section: &Section, workload: &Workload) -> Result<usize> {
     let streams = &workload.streams;
     let names: Vec<_> = streams
         .iter()
@@ -104,18 +104,25 @@ fn stream(table: &Table, workload: &Workload) -> Result<usize> {
         .zip(0..)
         .collect();
     let at = match names[..] {
-        [("", only)] => table
-            .forbid(&["stream"], "applies only to a workload with `streams`")
+        [("", only)] => section
+            .forbid(
+                &[event::STREAM],
+                "applies only to a workload with `streams`",
+            )
             .map(|()| only)?,
-        [(_, only)] if table.node("stream").is_none() => only,
-        _ => table
-            .need("stream", "a change of rate", &format!("{:?}", names[0].0))?
+        [(_, only)] if !section.has(event::STREAM) => only,
+        _ => section
+            .need_node(
+                event::STREAM,
+                "a change of rate",
+                &format!("{:?}", names[0].0),
+            )?
             .choice(&names)?,
     };
     match streams[at].settings.load {
         Load::Open { .. } => Ok(at),
-        _ => Err(table
-            .site
+        _ => Err(section
+            .span
             .mistake("only a load that has a `rate` can change it")),
     }
 }

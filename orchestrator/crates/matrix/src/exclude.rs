@@ -2,9 +2,10 @@
 
 use photofinish_model::plan::{Cell, Pick};
 
+use super::keys::root;
 use super::mistake::Result;
-use super::picks::Names;
-use super::read::Table;
+use super::section::Section;
+use super::selectors::KnownNames;
 use super::tree::Node;
 
 pub(crate) struct Exclusions<'a>(Vec<Exclusion<'a>>);
@@ -16,8 +17,8 @@ struct Exclusion<'a> {
 }
 
 impl<'a> Exclusions<'a> {
-    pub(crate) fn read(root: &Table<'a>, names: &Names) -> Result<Self> {
-        let nodes = root.get("exclude", |node| node.list("a list of tables"))?;
+    pub(crate) fn read(root: &Section<'a>, names: &KnownNames) -> Result<Self> {
+        let nodes = root.get_with(root::EXCLUDE, |node| node.list("a list of tables"))?;
         let read = |node| {
             Ok(Exclusion {
                 node,
@@ -33,30 +34,31 @@ impl<'a> Exclusions<'a> {
             .map(Self)
     }
 
-    pub(crate) fn spare(&mut self, cell: &Cell) -> bool {
-        let mut spared = true;
+    /// Also notes which exclusions have matched a cell.
+    pub(crate) fn allow(&mut self, cell: &Cell) -> bool {
+        let mut allowed = true;
         for exclusion in self
             .0
             .iter_mut()
-            .filter(|exclusion| hits(&exclusion.pick, cell))
+            .filter(|exclusion| matches(&exclusion.pick, cell))
         {
-            (exclusion.used, spared) = (true, false);
+            (exclusion.used, allowed) = (true, false);
         }
-        spared
+        allowed
     }
 
     /// Refuses one that has excluded nothing, since the cell that it meant would run.
     pub(crate) fn check_used(&self) -> Result<()> {
         match self.0.iter().find(|exclusion| !exclusion.used) {
             None => Ok(()),
-            Some(unused) => Err(unused.node.site.mistake("this matches no cell").help(
+            Some(unused) => Err(unused.node.span.mistake("this matches no cell").help(
                 "name values on the axes as a cell's id shows them: `--dry-run` lists the ids",
             )),
         }
     }
 }
 
-fn hits(pick: &Pick, cell: &Cell) -> bool {
+fn matches(pick: &Pick, cell: &Cell) -> bool {
     let lists = |names: &[String], name| names.is_empty() || names.contains(name);
     lists(&pick.servers, &cell.server.name)
         && lists(&pick.workloads, &cell.workload.name)

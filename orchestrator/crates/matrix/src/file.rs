@@ -10,7 +10,7 @@ use photofinish_model::files::{decode, sha256};
 use photofinish_model::plan;
 
 use super::limits;
-use super::mistake::{self, Site};
+use super::mistake::{self, Span};
 
 /// The files that a matrix names. Each is read once, however many settings name it.
 pub(crate) struct Files<'a> {
@@ -26,11 +26,11 @@ impl<'a> Files<'a> {
         }
     }
 
-    /// Also gives what it holds. `site` is where it is named.
+    /// The file and its bytes. `span` is where the matrix names it.
     pub(crate) fn open(
         &mut self,
         name: &str,
-        site: &Site,
+        span: &Span,
     ) -> mistake::Result<&(plan::File, Vec<u8>)> {
         let unread = match self.read.entry(self.folder.join(name)) {
             Entry::Occupied(read) => return Ok(read.into_mut()),
@@ -39,9 +39,9 @@ impl<'a> Files<'a> {
         let path = unread.key().clone();
         // Each trial reads it again, which a pipe would not allow.
         if path.exists() && !path.is_file() {
-            return Err(site.mistake(format!("{} is not a regular file", path.display())));
+            return Err(span.mistake(format!("{} is not a regular file", path.display())));
         }
-        let bytes = read(&path, limits::NAMED_FILE_BYTES).map_err(|why| site.mistake(why))?;
+        let bytes = read(&path, limits::NAMED_FILE_BYTES).map_err(|why| span.mistake(why))?;
         let sha256 = sha256(&bytes);
         Ok(unread.insert((plan::File { path, sha256 }, bytes)))
     }
@@ -50,11 +50,11 @@ impl<'a> Files<'a> {
     pub(crate) fn text(
         &mut self,
         name: &str,
-        site: &Site,
+        span: &Span,
     ) -> mistake::Result<(plan::File, String)> {
-        let (file, bytes) = self.open(name, site)?;
+        let (file, bytes) = self.open(name, span)?;
         let text = decode(bytes)
-            .map_err(|why| site.mistake(format!("cannot read {}: {why}", file.path.display())))?;
+            .map_err(|why| span.mistake(format!("cannot read {}: {why}", file.path.display())))?;
         Ok((file.clone(), text))
     }
 }

@@ -2,56 +2,40 @@
 
 use std::net::IpAddr;
 
-use photofinish_model::plan::{
-    Governor, Host, HostSettings, Plan, Program, Reach, Role, Transport, Turbo, param_text,
-};
-use photofinish_model::record::LOCAL;
+use photofinish_model::plan::{Host, HostSettings, Reach, Role, param_text};
 
-use super::limits;
-use super::mistake::{Mistake, Result, Site};
-use super::read::Table;
+use super::keys::{self, Key, Plain, host, named_host, root};
+use super::mistake::Result;
+use super::section::Section;
 use super::tree::{Entry, Node, Value};
-
-const SETTINGS: &[&str] = &[
-    "governor",
-    "turbo",
-    "server_cpus",
-    "load_cpus",
-    "service_cpus",
-];
-const KEYS: &[&str] = &["roles", "address", "ssh", "via", "link_speed"];
+use super::{limits, roles};
 
 /// `[host]`
-pub(crate) fn defaults(root: &Table) -> Result<HostSettings> {
-    settings(&root.table("host", SETTINGS)?, &HostSettings::default())
+pub(crate) fn defaults(root: &Section) -> Result<HostSettings> {
+    let unset = HostSettings {
+        governor: host::GOVERNOR.default_value(),
+        turbo: host::TURBO.default_value(),
+        ..HostSettings::default()
+    };
+    settings(&root.nested(root::HOST)?, &unset)
 }
 
-fn settings(table: &Table, defaults: &HostSettings) -> Result<HostSettings> {
-    let governors = [
-        ("performance", Governor::Performance),
-        ("keep", Governor::Keep),
-    ];
-    let turbos = [("keep", Turbo::Keep), ("off", Turbo::Off)];
+fn settings(section: &Section, defaults: &HostSettings) -> Result<HostSettings> {
+    let cpus_or = |key: &Key, default: &Option<Vec<usize>>| {
+        Ok(section.get_with(key, cpus)?.or(default.clone()))
+    };
     Ok(HostSettings {
-        governor: table
-            .get("governor", |node| node.choice(&governors))?
-            .unwrap_or(defaults.governor),
-        turbo: table
-            .get("turbo", |node| node.choice(&turbos))?
-            .unwrap_or(defaults.turbo),
-        server_cpus: table
-            .get("server_cpus", cpus)?
-            .or(defaults.server_cpus.clone()),
-        load_cpus: table.get("load_cpus", cpus)?.or(defaults.load_cpus.clone()),
-        service_cpus: table
-            .get("service_cpus", cpus)?
-            .or(defaults.service_cpus.clone()),
+        governor: section.get(host::GOVERNOR)?.unwrap_or(defaults.governor),
+        turbo: section.get(host::TURBO)?.unwrap_or(defaults.turbo),
+        server_cpus: cpus_or(host::SERVER_CPUS, &defaults.server_cpus)?,
+        load_cpus: cpus_or(host::LOAD_CPUS, &defaults.load_cpus)?,
+        service_cpus: cpus_or(host::SERVICE_CPUS, &defaults.service_cpus)?,
     })
 }
 
-/// With every role given to some host, unless there are none.
-pub(crate) fn read(root: &Table, defaults: &HostSettings) -> Result<Vec<Host>> {
-    let Some(node) = root.node("hosts") else {
+/// `[hosts]`. If there are any, each role ends up with a host.
+pub(crate) fn read(root: &Section, defaults: &HostSettings) -> Result<Vec<Host>> {
+    let Some(node) = root.node(root::HOSTS) else {
         return Ok(Vec::new());
     };
     let entries = limits::parts(node, node.entries()?, "hosts")?;
@@ -60,177 +44,74 @@ pub(crate) fn read(root: &Table, defaults: &HostSettings) -> Result<Vec<Host>> {
         let host = host(entry, defaults)?;
         hosts
             .iter()
-            .try_for_each(|other| check_apart(&host, other, &entry.site))?;
+            .try_for_each(|other| roles::check_apart(&host, other, &entry.span))?;
         hosts.push(host);
     }
-    for role in Role::ALL {
-        if of(&hosts, role).is_none() {
-            let at = stand_in(&mut hosts, role, defaults)?;
-            hosts[at].roles.push(role);
-        }
-    }
+    roles::fill(&mut hosts, defaults)?;
     for (at, host) in hosts.iter_mut().enumerate() {
         host.roles.sort();
+        let settings = &mut host.settings;
         let sets = [
-            (Role::Server, "server_cpus", &mut host.settings.server_cpus),
-            (Role::Load, "load_cpus", &mut host.settings.load_cpus),
+            (Role::Server, host::SERVER_CPUS, &mut settings.server_cpus),
+            (Role::Load, host::LOAD_CPUS, &mut settings.load_cpus),
             (
                 Role::Services,
-                "service_cpus",
-                &mut host.settings.service_cpus,
+                host::SERVICE_CPUS,
+                &mut settings.service_cpus,
             ),
         ];
         for (role, key, cpus) in sets.into_iter().filter(|set| !host.roles.contains(&set.0)) {
             *cpus = None;
             if let Some(entry) = entries.get(at) {
                 let why = format!("applies only to a host with the role \"{}\"", role.name());
-                table(entry)?.forbid(&[key], &why)?;
+                entry
+                    .section(&keys::named_host_keys())?
+                    .forbid(&[key], &why)?;
             }
         }
     }
     Ok(hosts)
 }
 
-pub(crate) fn of(hosts: &[Host], role: Role) -> Option<&Host> {
-    hosts.iter().find(|host| host.roles.contains(&role))
-}
-
-/// Who takes a role that nobody was given: the server's host the services, and this machine the rest.
-fn stand_in(hosts: &mut Vec<Host>, role: Role, defaults: &HostSettings) -> Result<usize> {
-    let fits = |host: &Host| match role {
-        Role::Services => host.roles.contains(&Role::Server),
-        Role::Server | Role::Load => host.reach == Reach::Local,
-    };
-    if let Some(at) = hosts.iter().position(fits) {
-        return Ok(at);
-    }
-    if hosts.iter().any(|host| host.name == LOCAL) {
-        let message = format!(
-            "no host has the role \"{}\", and the name `{LOCAL}` is taken",
-            role.name()
-        );
-        return Err(Mistake::new(message).help("give the role to a host"));
-    }
-    hosts.push(Host {
-        name: LOCAL.into(),
-        roles: Vec::new(),
-        address: None,
-        reach: Reach::Local,
-        settings: defaults.clone(),
-        link_speed: None,
-    });
-    Ok(hosts.len() - 1)
-}
-
-fn check_apart(host: &Host, other: &Host, site: &Site) -> Result<()> {
-    let (name, is_shared) = (&other.name, |role: &&Role| {
-        **role != Role::Load && other.roles.contains(role)
-    });
-    if let Some(role) = host.roles.iter().find(is_shared) {
-        let message = format!(
-            "`{name}` has the role \"{}\" already, and only \"load\" may be on several hosts",
-            role.name()
-        );
-        return Err(site.mistake(message));
-    }
-    if host.reach == Reach::Local && other.reach == Reach::Local {
-        let mistake = site.mistake(format!("this host and `{name}` are both this machine"));
-        return Err(mistake.help("add `ssh` or `via`, or give one host all their `roles`"));
-    }
-    Ok(())
-}
-
-/// Whether each host can reach those that it has to, now that the plan's cells are known.
-pub(crate) fn check(plan: &Plan, root: &Table) -> Result<()> {
-    let (Some(server), Some(services)) = (
-        of(&plan.hosts, Role::Server),
-        of(&plan.hosts, Role::Services),
-    ) else {
-        return Ok(());
-    };
-    let starts_servers = plan
-        .cells
-        .iter()
-        .any(|cell| !matches!(cell.server.program, Program::Url(_)));
-    let is_far_load = |host: &&Host| host.roles.contains(&Role::Load) && *host != server;
-    let callers = [
-        (
-            server,
-            plan.hosts
-                .iter()
-                .find(is_far_load)
-                .filter(|_| starts_servers),
-        ),
-        (
-            services,
-            Some(server).filter(|_| server != services && plan.starts_services()),
-        ),
-    ];
-    for (host, caller) in callers {
-        let Some(caller) = caller.filter(|_| host.address.is_none()) else {
-            continue;
-        };
-        let message = format!(
-            "`{}` needs an `address` at which `{}` can reach it",
-            host.name, caller.name
-        );
-        return Err(match root.named("hosts")?.iter().find(|entry| entry.key == host.name) {
-            Some(entry) => entry.site.mistake(message).help("add one like `address = \"10.0.0.1\"`"),
-            None => Mistake::new(message).help(format!(
-                "no host has the role \"server\", so this machine takes it: add [hosts.{LOCAL}] with that role and its address"
-            )),
-        });
-    }
-    if plan.transport == Transport::Unix && server != services {
-        let message = format!(
-            "`transport = \"unix\"` cannot reach from `{}` to `{}`",
-            server.name, services.name
-        );
-        return Err(Mistake::new(message).help("give one host both roles, or use \"tcp\""));
-    }
-    Ok(())
-}
-
-fn table(entry: &Entry) -> Result<Table<'_>> {
-    entry.table(&[KEYS, SETTINGS].concat())
-}
-
 fn host(entry: &Entry, defaults: &HostSettings) -> Result<Host> {
-    let (name, table) = (entry.name()?, table(entry)?);
-    let (settings, reach) = (settings(&table, defaults)?, reach(&table)?);
+    let (name, section) = (entry.name()?, entry.section(&keys::named_host_keys())?);
+    let (settings, reach) = (settings(&section, defaults)?, reach(&section)?);
     let mut roles = Vec::new();
-    for node in table
-        .need("roles", &format!("host `{name}`"), "[\"load\"]")?
+    for node in section
+        .need_node(named_host::ROLES, &format!("host `{name}`"), "[\"load\"]")?
         .items("a list like [\"load\"]")?
     {
-        let role = node.choice(&Role::ALL.map(|role| (role.name(), role)))?;
+        let role = keys::ROLE.read(node)?;
         if roles.contains(&role) {
-            return Err(node.site.mistake("this value is in the list twice"));
+            return Err(node.span.mistake("this value is in the list twice"));
         }
         roles.push(role);
     }
     Ok(Host {
         name: name.into(),
         roles,
-        address: table.get("address", address)?,
+        address: section.get_with(named_host::ADDRESS, address)?,
         reach,
         settings,
-        link_speed: table.get("link_speed", |node| node.quantity(bits_a_second))?,
+        link_speed: section
+            .get_with(named_host::LINK_SPEED, |node| node.quantity(bits_a_second))?,
     })
 }
 
-fn reach(table: &Table) -> Result<Reach> {
+fn reach(section: &Section) -> Result<Reach> {
     let words = |node: &Node| -> Result<Vec<_>> {
         let word = |node: &Node| match param_text(&node.scalar()?) {
-            word if word.contains('\0') => Err(node.site.mistake("an argument cannot hold a NUL")),
+            word if word.contains('\0') => Err(node.span.mistake("an argument cannot hold a NUL")),
             word => Ok(word),
         };
         node.items("a list of words")?.iter().map(word).collect()
     };
-    let Some(node) = table.node("ssh") else {
-        return Ok(table.get("via", words)?.map_or(Reach::Local, Reach::Via));
+    let Some(node) = section.node(named_host::SSH) else {
+        return Ok(section
+            .get_with(named_host::VIA, words)?
+            .map_or(Reach::Local, Reach::Via));
     };
-    table.forbid(&["via"], "cannot be combined with `ssh`")?;
+    section.forbid(&[named_host::VIA], "cannot be combined with `ssh`")?;
     let arguments = match &node.value {
         Value::Text(destination) => vec![destination.clone()],
         _ => words(node)?,
@@ -242,7 +123,7 @@ fn reach(table: &Table) -> Result<Reach> {
     {
         let help = "write \"user@name\", or ssh's arguments as a list that ends with it: [\"-p\", \"2222\", \"user@name\"]";
         return Err(node
-            .site
+            .span
             .mistake(format!("{destination:?} is not a destination for ssh"))
             .help(help));
     }
@@ -261,7 +142,7 @@ fn address(node: &Node) -> Result<String> {
         Err(_) => "this is not an IP address or a host name",
     };
     Err(node
-        .site
+        .span
         .mistake(why)
         .help("give the one at which the other hosts reach it, with no port: \"10.0.0.1\""))
 }
@@ -298,7 +179,7 @@ fn cpus(node: &Node) -> Result<Vec<usize>> {
                     limits::CPU
                 );
                 return Err(node
-                    .site
+                    .span
                     .mistake(format!("`{part}` is not a CPU or a range of CPUs"))
                     .help(help));
             }

@@ -13,24 +13,24 @@ pub(crate) struct Text {
 
 /// A stretch of one of the texts.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Site {
+pub(crate) struct Span {
     pub text: usize,
-    pub span: Range<usize>,
+    pub bytes: Range<usize>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Mistake {
-    site: Option<Site>,
+    span: Option<Span>,
     message: String,
     help: Option<String>,
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Mistake>;
 
-impl Site {
+impl Span {
     pub(crate) fn mistake(&self, message: impl Into<String>) -> Mistake {
         Mistake {
-            site: Some(self.clone()),
+            span: Some(self.clone()),
             ..Mistake::new(message)
         }
     }
@@ -39,7 +39,7 @@ impl Site {
 impl Mistake {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self {
-            site: None,
+            span: None,
             message: message.into(),
             help: None,
         }
@@ -62,13 +62,13 @@ impl Mistake {
         let mut group =
             annotate_snippets::Group::with_title(Level::ERROR.primary_title(self.message.as_str()));
         // Masked before it is laid out, since a long line is cut and could lose its `://`.
-        let shown = self.site.as_ref().map(|site| {
-            let text = &texts[site.text];
-            (&text.name, mask_in_place(&text.content), site.span.clone())
+        let shown = self.span.as_ref().map(|span| {
+            let text = &texts[span.text];
+            (&text.name, mask_in_place(&text.content), span.bytes.clone())
         });
-        if let Some((name, content, span)) = &shown {
+        if let Some((name, content, bytes)) = &shown {
             let snippet = Snippet::source(content.as_str()).path(name.as_str());
-            group = group.element(snippet.annotation(AnnotationKind::Primary.span(span.clone())));
+            group = group.element(snippet.annotation(AnnotationKind::Primary.span(bytes.clone())));
         }
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help.as_str()));

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use photofinish_model::plan::{Plan, Rounds};
+use photofinish_model::plan::{Plan, Rounds, param_text};
 
-use super::mistake::{Mistake, Result, Site, Text};
-use super::read::Table;
-use super::settings::RUN_KEYS;
+use super::keys::{self, root, run, server};
+use super::mistake::{Mistake, Result, Span, Text};
 use super::tree::{self, Entry, Node, Value};
 
 const QUICK_WARMUP: Duration = Duration::from_millis(500);
@@ -14,57 +13,57 @@ const QUICK_DURATION: Duration = Duration::from_secs(1);
 
 /// Takes `[quick]` out of the file. Keys of `[run]` may stand directly in it.
 pub(crate) fn take_quick(root: &mut Vec<Entry>) -> Result<Option<Vec<Entry>>> {
-    let Some(at) = root.iter().position(|entry| entry.key == "quick") else {
+    let Some(at) = root.iter().position(|entry| entry.key == root::QUICK.name) else {
         return Ok(None);
     };
     let quick = root.remove(at);
-    let entries = quick.node.entries()?;
-    let mut keys = [RUN_KEYS, super::KEYS].concat();
-    keys.retain(|key| !["title", "quick"].contains(key));
-    Table::new(&quick.site, entries, &keys)?;
-    let (run, mut over): (Vec<_>, Vec<_>) = entries
+    quick.section(&keys::quick_keys())?;
+    let run_keys = keys::names(&run::keys());
+    let (run, mut over): (Vec<_>, Vec<_>) = quick
+        .node
+        .entries()?
         .iter()
         .cloned()
-        .partition(|entry| RUN_KEYS.contains(&entry.key.as_str()));
+        .partition(|entry| run_keys.contains(&entry.key.as_str()));
     let node = Node {
-        site: quick.site.clone(),
+        span: quick.span.clone(),
         value: Value::Table(run),
     };
     tree::overlay(
         &mut over,
         vec![Entry {
-            key: "run".into(),
-            site: quick.site,
+            key: root::RUN.name.into(),
+            span: quick.span,
             node,
         }],
     );
     Ok(Some(over))
 }
 
-/// `--quick` for a file without `[quick]`: one round of short trials, but for what `--set` gave.
+/// `--quick` for a file without `[quick]`: one round of short trials. What `--set` gave stays.
 pub(crate) fn shorten(plan: &mut Plan, sets: &[Vec<Entry>]) {
     let is_set = |path: &[&str]| sets.iter().any(|entries| has(entries, path));
-    if !is_set(&["run", "rounds"]) {
+    if !is_set(&[root::RUN.name, run::ROUNDS.name]) {
         plan.rounds = Rounds::Fixed(1);
     }
     for cell in &mut plan.cells {
         let workload = &mut cell.workload;
         let keeps = |key| {
-            is_set(&["run", key])
-                || is_set(&["workloads", &workload.name, key])
+            is_set(&[root::RUN.name, key])
+                || is_set(&[root::WORKLOADS.name, &workload.name, key])
                 || workload.params.contains_key(key)
         };
-        let (keeps_warmup, keeps_duration) = (keeps("warmup"), keeps("duration"));
+        let (keeps_warmup, keeps_duration) = (keeps(run::WARMUP.name), keeps(run::DURATION.name));
         let wait = workload.longest_wait();
         if !keeps_warmup {
             // Long enough for one reply, or the window would open on an idle server.
             workload.warmup = workload.warmup.min(QUICK_WARMUP + wait);
         }
-        // Events need their time.
+        // A shorter window could end before its events do.
         if !keeps_duration && workload.events.is_empty() {
             workload.duration = workload.duration.min(QUICK_DURATION.max(wait));
         }
-        if !is_set(&["servers", &cell.server.name, "warmup"]) {
+        if !is_set(&[root::SERVERS.name, &cell.server.name, server::WARMUP.name]) {
             cell.server.warmup = cell.server.warmup.min(QUICK_WARMUP);
         }
     }
@@ -98,11 +97,46 @@ pub(crate) fn assignment(argument: &str, texts: &mut Vec<Text>) -> Result<Vec<En
     });
     let entries = tree::parse(&texts[text].content, text)?;
     if entries.is_empty() {
-        return Err(Site {
+        return Err(Span {
             text,
-            span: 0..key.len(),
+            bytes: 0..key.len(),
         }
         .mistake("this sets no key"));
     }
     Ok(entries)
+}
+
+/// What `over` changes in `base`, as `run.duration 10s → 1s`.
+pub(crate) fn changes(base: &[Entry], over: &[Entry]) -> Vec<String> {
+    let mut all = Vec::new();
+    for entry in over.iter().filter(|entry| entry.key != root::STUDY.name) {
+        let below = base.iter().find(|below| below.key == entry.key);
+        let below = below.map(|below| &below.node);
+        if let Value::Table(over) = &entry.node.value {
+            let base = below.and_then(|below| below.entries().ok());
+            let inner = changes(base.unwrap_or_default(), over);
+            all.extend(inner.iter().map(|change| format!("{}.{change}", entry.key)));
+        } else {
+            let before = below.map_or("default".into(), show);
+            all.push(format!("{} {before} → {}", entry.key, show(&entry.node)));
+        }
+    }
+    all
+}
+
+fn show(node: &Node) -> String {
+    match &node.value {
+        Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(show)).join(", ")),
+        Value::Table(entries) => {
+            let pair = |entry: &Entry| format!("{}={}", entry.key, show(&entry.node));
+            format!(
+                "{{{}}}",
+                Vec::from_iter(entries.iter().map(pair)).join(", ")
+            )
+        }
+        _ => node
+            .scalar()
+            .map(|value| param_text(&value))
+            .unwrap_or_default(),
+    }
 }

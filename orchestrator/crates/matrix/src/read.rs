@@ -2,110 +2,18 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
-use photofinish_model::units;
-
-use super::mistake::{Mistake, Result, Site};
+use super::mistake::{Mistake, Result};
 use super::tree::{Entry, Node, Value};
-
-/// A table whose keys have been checked against the known ones.
-#[derive(Clone, Default)]
-pub(crate) struct Table<'a> {
-    /// Where to point when something is missing from it.
-    pub site: Site,
-    entries: &'a [Entry],
-    /// The value that each axis has in one setting. These stand in for the lists.
-    chosen: Vec<(&'a str, &'a Node)>,
-}
-
-impl<'a> Table<'a> {
-    pub(crate) fn new(site: &Site, entries: &'a [Entry], known: &[&str]) -> Result<Self> {
-        if let Some(entry) = entries.iter().find(|e| !known.contains(&e.key.as_str())) {
-            let mistake = entry.site.mistake(format!("unknown key `{}`", entry.key));
-            return Err(mistake.suggest(&entry.key, known));
-        }
-        Ok(Self {
-            site: site.clone(),
-            entries,
-            chosen: Vec::new(),
-        })
-    }
-
-    pub(crate) fn choose(&mut self, key: &'a str, node: &'a Node) {
-        self.chosen.push((key, node));
-    }
-
-    pub(crate) fn node(&self, key: &str) -> Option<&'a Node> {
-        let chosen = self.chosen.iter().rfind(|(axis, _)| *axis == key);
-        chosen
-            .map(|(_, node)| *node)
-            .or_else(|| Some(&self.entry(key)?.node))
-    }
-
-    fn entry(&self, key: &str) -> Option<&'a Entry> {
-        self.entries.iter().find(|entry| entry.key == key)
-    }
-
-    pub(crate) fn get<T>(
-        &self,
-        key: &str,
-        read: impl FnOnce(&'a Node) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.node(key).map(read).transpose()
-    }
-
-    /// Like [`Self::node`], for a key without which `what` is incomplete.
-    pub(crate) fn need(&self, key: &str, what: &str, example: &str) -> Result<&'a Node> {
-        self.node(key).ok_or_else(|| {
-            let mistake = self.site.mistake(format!("{what} needs `{key}`"));
-            mistake.help(format!("write it like `{key} = {example}`"))
-        })
-    }
-
-    /// The one of `keys` that the table has.
-    pub(crate) fn one_of<'k>(&self, keys: &[&'k str], what: &str) -> Result<(&'k str, &'a Node)> {
-        let Some(at) = keys.iter().position(|key| self.entry(key).is_some()) else {
-            let keys = keys.join("`, `");
-            return Err(self.site.mistake(format!("{what} needs one of `{keys}`")));
-        };
-        let key = keys[at];
-        self.forbid(&keys[at + 1..], &format!("cannot be combined with `{key}`"))?;
-        Ok((key, self.node(key).expect("found above")))
-    }
-
-    /// The table under `key`, which is empty if the key is absent.
-    pub(crate) fn table(&self, key: &str, known: &[&str]) -> Result<Self> {
-        Ok(self.get(key, |node| node.table(known))?.unwrap_or_default())
-    }
-
-    /// The entries under `key`, whose names are the user's.
-    pub(crate) fn named(&self, key: &str) -> Result<&'a [Entry]> {
-        Ok(self.get(key, Node::entries)?.unwrap_or_default())
-    }
-
-    /// Refuses any of `keys`, which would have no effect here.
-    pub(crate) fn forbid(&self, keys: &[&str], why: &str) -> Result<()> {
-        match keys.iter().find_map(|key| self.entry(key)) {
-            Some(entry) => Err(entry.site.mistake(format!("`{}` {why}", entry.key))),
-            None => Ok(()),
-        }
-    }
-}
 
 impl Entry {
     /// Its key, where that is the user's name for something.
     pub(crate) fn name(&self) -> Result<&str> {
         if self.key.trim().is_empty() || self.key.contains(char::is_control) {
             let message = "a name cannot be empty or hold control characters";
-            return Err(self.site.mistake(message));
+            return Err(self.span.mistake(message));
         }
         Ok(&self.key)
-    }
-
-    /// Its value, as a table that points at the key when something is missing from it.
-    pub(crate) fn table(&self, known: &[&str]) -> Result<Table<'_>> {
-        Table::new(&self.site, self.node.entries()?, known)
     }
 }
 
@@ -119,7 +27,7 @@ impl Node {
             Value::List(_) => "a list",
             Value::Table(_) => "a table",
         };
-        self.site.mistake(format!("expected {what}, found {found}"))
+        self.span.mistake(format!("expected {what}, found {found}"))
     }
 
     /// For a number or a switch that came as text.
@@ -137,10 +45,6 @@ impl Node {
         }
     }
 
-    pub(crate) fn table(&self, known: &[&str]) -> Result<Table<'_>> {
-        Table::new(&self.site, self.entries()?, known)
-    }
-
     pub(crate) fn list(&self, what: &str) -> Result<&[Node]> {
         match &self.value {
             Value::List(items) => Ok(items),
@@ -152,7 +56,7 @@ impl Node {
     pub(crate) fn items(&self, what: &str) -> Result<&[Node]> {
         match self.list(what)? {
             [] => Err(self
-                .site
+                .span
                 .mistake(format!("expected {what}, found an empty one"))),
             items => Ok(items),
         }
@@ -213,7 +117,7 @@ impl Node {
 
     fn out_of<T: Display>(&self, value: impl Display, range: RangeInclusive<T>) -> Mistake {
         let (least, most) = range.into_inner();
-        self.site.mistake(format!(
+        self.span.mistake(format!(
             "{value} is out of range: the least is {least} and the limit is {most}"
         ))
     }
@@ -224,27 +128,15 @@ impl Node {
         parse: fn(&str) -> std::result::Result<T, String>,
     ) -> Result<T> {
         let text = photofinish_model::plan::param_text(&self.scalar()?);
-        parse(&text).map_err(|message| self.site.mistake(message))
+        parse(&text).map_err(|message| self.span.mistake(message))
     }
 
-    pub(crate) fn duration(&self) -> Result<Duration> {
-        self.quantity(units::duration)
-    }
-
-    pub(crate) fn positive_duration(&self) -> Result<Duration> {
-        self.quantity(units::positive_duration)
-    }
-
-    pub(crate) fn percent(&self) -> Result<f64> {
-        self.quantity(units::percent)
-    }
-
-    pub(crate) fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Result<T> {
+    pub(crate) fn choice<T: Clone>(&self, choices: &[(impl AsRef<str>, T)]) -> Result<T> {
         let text = self.text()?;
-        let found = choices.iter().find(|(name, _)| *name == text);
+        let found = choices.iter().find(|(name, _)| name.as_ref() == text);
         found.map(|(_, choice)| choice.clone()).ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-            self.site
+            let names: Vec<_> = choices.iter().map(|(name, _)| name.as_ref()).collect();
+            self.span
                 .mistake(format!("unknown value `{text}`"))
                 .suggest(text, &names)
         })

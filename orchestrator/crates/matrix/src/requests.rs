@@ -8,18 +8,14 @@ use photofinish_model::plan::{Body, Class, Expect, Values};
 
 use super::axes::{Setting, braced};
 use super::file::Files;
-use super::mistake::{Result, Site};
+use super::keys::{self, Tag, expect, mix, value, workload};
+use super::mistake::{Result, Span};
 use super::tree::{Entry, Node, Value};
 use super::{limits, routes};
 
-/// What describes one request, and cannot be shared by several.
-pub(crate) const OWN_KEYS: &[&str] = &["path", "method", "body", "body_file", "expect"];
-/// What a workload or a stream may also give for all of its requests.
-pub(crate) const SHARED_KEYS: &[&str] = &["headers", "values"];
-
-/// What the tables around a request give it.
+/// What a request inherits from its stream and its workload.
 #[derive(Clone, Default)]
-pub(crate) struct Shared<'a> {
+pub(crate) struct Inherited<'a> {
     headers: Vec<(String, String)>,
     values: BTreeMap<&'a str, Values>,
 }
@@ -28,7 +24,7 @@ pub(crate) struct Reader<'a> {
     files: Files<'a>,
     routes: &'a [OwnRoute],
     /// The `values` that no request has drawn yet.
-    undrawn: BTreeMap<String, Site>,
+    undrawn: BTreeMap<String, Span>,
 }
 
 impl<'a> Reader<'a> {
@@ -40,48 +36,46 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// `around`, with this table's own headers and values laid over it.
-    pub(crate) fn shared<'s>(
+    /// `around`, with this section's own headers and values laid over it.
+    pub(crate) fn inherit<'s>(
         &mut self,
         setting: &Setting<'s>,
-        around: &Shared<'s>,
-    ) -> Result<Shared<'s>> {
-        let mut shared = around.clone();
-        add_headers(setting, &mut shared.headers)?;
-        for entry in setting.table.named("values")? {
-            shared
+        around: &Inherited<'s>,
+    ) -> Result<Inherited<'s>> {
+        let mut inherited = around.clone();
+        add_headers(setting, &mut inherited.headers)?;
+        for entry in setting.section.named(workload::VALUES)? {
+            inherited
                 .values
                 .insert(&entry.key, self.values(setting, entry)?);
-            self.undrawn.insert(entry.key.clone(), entry.site.clone());
+            self.undrawn.insert(entry.key.clone(), entry.span.clone());
         }
-        Ok(shared)
+        Ok(inherited)
     }
 
-    /// `what` names the table, which `shared` has been read from.
+    /// `what` names the section, which `inherited` has been read from.
     pub(crate) fn classes<'s>(
         &mut self,
         what: &str,
         setting: &Setting<'s>,
-        shared: &Shared<'s>,
+        inherited: &Inherited<'s>,
     ) -> Result<Vec<Class>> {
-        let Some(mix) = setting.table.node("mix") else {
-            return Ok(vec![self.class(what, setting, shared)?]);
+        let Some(mix) = setting.section.node(workload::MIX) else {
+            return Ok(vec![self.class(what, setting, inherited)?]);
         };
-        setting.table.forbid(
-            OWN_KEYS,
+        setting.section.forbid(
+            &keys::tagged(&workload::keys(), &[Tag::Request]),
             "cannot be combined with `mix`: give it in each request",
         )?;
+        let tied = keys::tagged(&keys::mix_keys(), &[Tag::Tie]);
         let read = |entry: &'s Entry| {
-            let table = entry.table(&[OWN_KEYS, SHARED_KEYS, &["weight"]].concat())?;
-            let (name, setting) = (entry.name()?, setting.inner(table, &["weight"])?);
-            let shared = self.shared(&setting, shared)?;
-            let weight = setting
-                .table
-                .get("weight", |node| node.number(0.000_001..=1e6))?;
+            let section = entry.section(&keys::mix_keys())?;
+            let (name, setting) = (entry.name()?, setting.inner(section, &tied)?);
+            let inherited = self.inherit(&setting, inherited)?;
             Ok(Class {
                 name: name.into(),
-                weight: weight.unwrap_or(1.0),
-                ..self.class(&format!("request `{name}`"), &setting, &shared)?
+                weight: setting.section.get_or_default(mix::WEIGHT)?,
+                ..self.class(&format!("request `{name}`"), &setting, &inherited)?
             })
         };
         limits::parts(mix, mix.entries()?, "requests")?
@@ -94,21 +88,24 @@ impl<'a> Reader<'a> {
     pub(crate) fn check_drawn(&mut self) -> Result<()> {
         match self.undrawn.pop_first() {
             None => Ok(()),
-            Some((name, site)) => Err(site
+            Some((name, span)) => Err(span
                 .mistake(format!("no request draws `{name}`"))
                 .help(format!("write `{{{name}}}` in a path or a body"))),
         }
     }
 
-    fn class(&mut self, what: &str, setting: &Setting, shared: &Shared) -> Result<Class> {
-        let table = &setting.table;
-        let names = Vec::from_iter(shared.values.keys().copied());
+    fn class(&mut self, what: &str, setting: &Setting, inherited: &Inherited) -> Result<Class> {
+        let section = &setting.section;
+        let names = Vec::from_iter(inherited.values.keys().copied());
         let Request { method, path, .. } = request(what, setting, &names)?;
         let mut drawn: BTreeSet<_> = named_in(&names, &path).collect();
-        let body = match (table.node("body_file"), table.node("body")) {
+        let body = match (
+            section.node(workload::BODY_FILE),
+            section.node(workload::BODY),
+        ) {
             (Some(node), _) => {
-                table.forbid(&["body"], "cannot be combined with `body_file`")?;
-                let (file, bytes) = self.files.open(&setting.fill(node)?, &node.site)?;
+                section.forbid(&[workload::BODY], "cannot be combined with `body_file`")?;
+                let (file, bytes) = self.files.open(&setting.fill(node)?, &node.span)?;
                 if !names.is_empty() {
                     drawn.extend(named_in(&names, &String::from_utf8_lossy(bytes)));
                 }
@@ -122,34 +119,37 @@ impl<'a> Reader<'a> {
             (None, None) => None,
         };
         let expect = expect(setting)?;
-        let headers = shared.headers.iter().map(|(_, value)| value);
+        let headers = inherited.headers.iter().map(|(_, value)| value);
         for text in headers.chain(&expect.body).chain(&expect.body_contains) {
             if let Some(name) = named_in(&names, text).next() {
                 let message = format!(
                     "`{{{name}}}` is drawn only in a path or a body, not in a header or in `expect`"
                 );
-                return Err(table.site.mistake(message));
+                return Err(section.span.mistake(message));
             }
         }
         self.undrawn
             .retain(|name, _| !drawn.contains(name.as_str()));
 
-        let site = &table.node("path").expect("the request has one").site;
+        let span = &section
+            .node(workload::PATH)
+            .expect("the request has one")
+            .span;
         let own_route =
-            routes::find(self.routes, &method, &path).map_err(|why| site.mistake(why))?;
+            routes::find(self.routes, &method, &path).map_err(|why| span.mistake(why))?;
         let is_unknown = |word: &&str| *word != "port" && !names.contains(word);
         if let Some(word) = braced(&path)
             .find(is_unknown)
             .filter(|_| own_route.is_some())
         {
-            let mistake = site.mistake(format!("`{{{word}}}` has no value"));
+            let mistake = span.mistake(format!("`{{{word}}}` has no value"));
             return Err(mistake.help(format!("add `values = {{ {word} = \"1..1000\" }}`")));
         }
-        let mut headers = shared.headers.clone();
+        let mut headers = inherited.headers.clone();
         let is_typed = headers
             .iter()
             .any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-        // A route reads it as a form, and the load generator escapes its values only if told so.
+        // A route reads this body as a form. The header makes the load generator escape its values.
         if own_route.is_some()
             && !is_typed
             && matches!(&body, Some(Body::Text(text)) if is_form(text))
@@ -166,7 +166,7 @@ impl<'a> Reader<'a> {
             expect,
             values: drawn
                 .into_iter()
-                .map(|name| (name.into(), shared.values[name].clone()))
+                .map(|name| (name.into(), inherited.values[name].clone()))
                 .collect(),
             own_route: own_route.cloned(),
             ..Class::get(&path)
@@ -174,20 +174,20 @@ impl<'a> Reader<'a> {
     }
 
     fn values(&mut self, setting: &Setting, entry: &Entry) -> Result<Values> {
-        let (name, node) = (routes::value_name(&entry.key, &entry.site)?, &entry.node);
+        let (name, node) = (routes::value_name(&entry.key, &entry.span)?, &entry.node);
         if ["port", "host"].contains(&name) || setting.declared(name).is_some() {
             return Err(entry
-                .site
+                .span
                 .mistake(format!("`{{{name}}}` already stands for something else")));
         }
         if let Value::Table(_) = node.value {
-            let named = node
-                .table(&["file"])?
-                .need("file", "this", "\"words.txt\"")?;
-            let (file, text) = self.files.text(&setting.fill(named)?, &named.site)?;
+            let named =
+                node.section(&value::keys())?
+                    .need_node(value::FILE, "this", "\"words.txt\"")?;
+            let (file, text) = self.files.text(&setting.fill(named)?, &named.span)?;
             if text.lines().all(str::is_empty) {
                 return Err(named
-                    .site
+                    .span
                     .mistake(format!("{} has no lines", file.path.display())));
             }
             return Ok(Values::Lines(file));
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
         range(setting, node).ok_or_else(|| {
             let help = "write whole numbers from the least to the greatest, like \"1..1000\", \
                 or { file = \"words.txt\" } for its lines";
-            node.site
+            node.span
                 .mistake("this is not a range or a file")
                 .help(help)
         })
@@ -220,19 +220,19 @@ fn named_in<'n>(names: &[&'n str], text: &str) -> impl Iterator<Item = &'n str> 
         .filter(move |name| text.contains(&format!("{{{name}}}")))
 }
 
-fn check(request: &Request, site: &Site) -> Result<()> {
+fn check(request: &Request, span: &Span) -> Result<()> {
     request
         .validate()
-        .map_err(|error| site.mistake(error.to_string()))
+        .map_err(|error| span.mistake(error.to_string()))
 }
 
 fn add_headers(setting: &Setting, headers: &mut Vec<(String, String)>) -> Result<()> {
-    for header in setting.table.named("headers")? {
+    for header in setting.section.named(workload::HEADERS)? {
         if ["content-length", "transfer-encoding"]
             .contains(&header.key.to_ascii_lowercase().as_str())
         {
             return Err(header
-                .site
+                .span
                 .mistake("this header is set from the body, and cannot be given here"));
         }
         let pair = (header.key.clone(), setting.fill(&header.node)?);
@@ -241,7 +241,7 @@ fn add_headers(setting: &Setting, headers: &mut Vec<(String, String)>) -> Result
                 headers: vec![pair.clone()],
                 ..Request::get("/")
             },
-            &header.site,
+            &header.span,
         )?;
         headers.retain(|(name, _)| !name.eq_ignore_ascii_case(&pair.0));
         headers.push(pair);
@@ -251,27 +251,27 @@ fn add_headers(setting: &Setting, headers: &mut Vec<(String, String)>) -> Result
 
 /// Builds the request a part at a time, so that a fault points at the part that has it.
 fn request(what: &str, setting: &Setting, drawn: &[&str]) -> Result<Request> {
-    let table = &setting.table;
-    let Some(path) = table.node("path") else {
-        let mistake = table.site.mistake(format!("{what} needs a `path`"));
+    let section = &setting.section;
+    let Some(path) = section.node(workload::PATH) else {
+        let mistake = section.span.mistake(format!("{what} needs a `path`"));
         return Err(mistake.help("add one like `path = \"/get\"`"));
     };
     let mut request = Request::get(&setting.fill_path(path, drawn)?);
-    check(&request, &path.site)?;
-    if let Some(method) = table.node("method") {
-        request.method = method.text()?.to_ascii_uppercase();
-        check(&request, &method.site)?;
+    check(&request, &path.span)?;
+    request.method = section
+        .get_or_default(workload::METHOD)?
+        .to_ascii_uppercase();
+    if let Some(method) = section.node(workload::METHOD) {
+        check(&request, &method.span)?;
     }
     Ok(request)
 }
 
 fn expect(setting: &Setting) -> Result<Expect> {
-    let table = setting
-        .table
-        .table("expect", &["status", "body", "body_contains"])?;
+    let section = setting.section.nested(workload::EXPECT)?;
     Ok(Expect {
-        status: table.get("status", |node| node.integer(200..=599))?,
-        body: table.get("body", |node| setting.fill(node))?,
-        body_contains: table.get("body_contains", |node| setting.fill(node))?,
+        status: section.get(expect::STATUS)?,
+        body: section.get_with(expect::BODY, |node| setting.fill(node))?,
+        body_contains: section.get_with(expect::BODY_CONTAINS, |node| setting.fill(node))?,
     })
 }

@@ -1,26 +1,26 @@
 //! `[routes.NAME]`
 
+use std::time::Duration;
+
 use photofinish_contract::steps::{self, OwnRoute, Statement, Step};
 use photofinish_contract::{Refusal, Route};
 use photofinish_load::Request;
 
 use super::axes::braced;
+use super::keys::{self, Plain, root, route, step};
 use super::limits;
-use super::mistake::{Result, Site};
-use super::read::Table;
+use super::mistake::{Result, Span};
+use super::section::Section;
 use super::tree::{Entry, Node};
 
-const KINDS: &[&str] = &["sql", "transaction", "memcached", "cpu", "wait"];
-const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
-
-pub(crate) fn read(root: &Table) -> Result<Vec<OwnRoute>> {
+pub(crate) fn read(root: &Section) -> Result<Vec<OwnRoute>> {
     let mut routes: Vec<OwnRoute> = Vec::new();
-    let Some(node) = root.node("routes") else {
+    let Some(node) = root.node(root::ROUTES) else {
         return Ok(routes);
     };
     for entry in limits::parts(node, node.entries()?, "routes")? {
         routes.push(route(entry)?);
-        steps::check(&routes).map_err(|why| entry.site.mistake(why))?;
+        steps::check(&routes).map_err(|why| entry.span.mistake(why))?;
     }
     Ok(routes)
 }
@@ -47,24 +47,24 @@ pub(crate) fn find<'a>(
 }
 
 fn route(entry: &Entry) -> Result<OwnRoute> {
-    let (name, table) = (entry.name()?, entry.table(&["path", "method", "steps"])?);
-    let method = table.get("method", |node| {
-        let upper = Node::of(node.site.clone(), &node.text()?.to_ascii_uppercase().into());
-        upper.choice(&METHODS.map(|method| (method, method)))
+    let (name, section) = (entry.name()?, entry.section(&route::keys())?);
+    let method = section.get_with(route::METHOD, |node| {
+        let upper = Node::of(node.span.clone(), &node.text()?.to_ascii_uppercase().into());
+        route::METHOD.takes.read(&upper)
     })?;
-    let (path, site) = match table.node("path") {
-        Some(node) => (node.text()?.into(), &node.site),
-        None => (format!("/{name}"), &entry.site),
+    let (path, span) = match section.node(route::PATH) {
+        Some(node) => (node.text()?.into(), &node.span),
+        None => (format!("/{name}"), &entry.span),
     };
-    check_path(&path, site)?;
-    let steps = table.need(
-        "steps",
+    check_path(&path, span)?;
+    let steps = section.need_node(
+        route::STEPS,
         &format!("route `{name}`"),
         "[{ sql = \"SELECT 1\" }]",
     )?;
     Ok(OwnRoute {
         name: name.into(),
-        method: method.unwrap_or("GET").into(),
+        method: method.unwrap_or(route::METHOD.default_value()).into(),
         path,
         steps: tables(steps, "steps")?
             .iter()
@@ -73,18 +73,18 @@ fn route(entry: &Entry) -> Result<OwnRoute> {
     })
 }
 
-fn check_path(path: &str, site: &Site) -> Result<()> {
+fn check_path(path: &str, span: &Span) -> Result<()> {
     Request::get(path)
         .validate()
-        .map_err(|error| site.mistake(error.to_string()))?;
-    steps::check_path(path).map_err(|why| site.mistake(why))?;
-    braced(path).try_for_each(|name| value_name(name, site).map(drop))
+        .map_err(|error| span.mistake(error.to_string()))?;
+    steps::check_path(path).map_err(|why| span.mistake(why))?;
+    braced(path).try_for_each(|name| value_name(name, span).map(drop))
 }
 
-pub(crate) fn value_name<'a>(name: &'a str, site: &Site) -> Result<&'a str> {
+pub(crate) fn value_name<'a>(name: &'a str, span: &Span) -> Result<&'a str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     if name.is_empty() || !name.chars().all(is_plain) {
-        return Err(site.mistake(format!(
+        return Err(span.mistake(format!(
             "{name:?} cannot name a value: use letters, digits, `_` and `-`"
         )));
     }
@@ -96,57 +96,55 @@ fn tables<'a>(node: &'a Node, what: &str) -> Result<&'a [Node]> {
 }
 
 fn step(node: &Node) -> Result<Step> {
-    let table = node.table(&[KINDS, &["bind", "keep"]].concat())?;
-    let (kind, node) = table.one_of(KINDS, "a step")?;
-    if kind != "sql" {
-        table.forbid(&["bind", "keep"], "applies only beside `sql`")?;
+    let section = node.section(&step::keys())?;
+    let node = section.action(&step::keys(), "a step")?;
+    if !section.has(step::SQL) {
+        section.forbid(&keys::statement_keys(), "applies only beside `sql`")?;
     }
-    let step = match kind {
-        "sql" => Step::Sql(statement(&table)?),
-        "transaction" => {
-            let read = |node: &Node| statement(&node.table(&["sql", "bind", "keep"])?);
-            Step::Transaction(
-                tables(node, "statements")?
-                    .iter()
-                    .map(read)
-                    .collect::<Result<_>>()?,
-            )
-        }
-        "memcached" => Step::Memcached(key(node)?),
-        "cpu" => Step::CpuUs(microseconds(node)?),
-        _ => Step::WaitUs(microseconds(node)?),
+    let step = if section.has(step::TRANSACTION) {
+        let read = |node: &Node| statement(&node.section(&keys::statement_keys())?);
+        let statements = tables(node, "statements")?.iter().map(read);
+        Step::Transaction(statements.collect::<Result<_>>()?)
+    } else if section.has(step::MEMCACHED) {
+        Step::Memcached(memcached_key(node)?)
+    } else if let Some(time) = section.get(step::CPU)? {
+        Step::CpuUs(microseconds(time))
+    } else if let Some(time) = section.get(step::WAIT)? {
+        Step::WaitUs(microseconds(time))
+    } else {
+        Step::Sql(statement(&section)?)
     };
-    steps::check_step(&step).map_err(|why| node.site.mistake(why))?;
+    steps::check_step(&step).map_err(|why| node.span.mistake(why))?;
     Ok(step)
 }
 
-fn statement(table: &Table) -> Result<Statement> {
-    let node = table.need("sql", "a statement", "\"SELECT 1\"")?;
+fn statement(section: &Section) -> Result<Statement> {
+    let node = section.need_node(step::SQL, "a statement", "\"SELECT 1\"")?;
     let sql = node.text()?.trim();
     if sql.is_empty() || sql.contains('\0') {
         return Err(node
-            .site
+            .span
             .mistake("a statement cannot be empty or hold a NUL"));
     }
     let names = |node: &Node| {
         let names = node.list("a list of names, like [\"id\"]")?.iter();
         names
-            .map(|name| value_name(name.text()?, &name.site).map(Into::into))
+            .map(|name| value_name(name.text()?, &name.span).map(Into::into))
             .collect()
     };
     Ok(Statement {
         sql: sql.into(),
-        bind: table.get("bind", names)?.unwrap_or_default(),
-        keep: table.get("keep", names)?.unwrap_or_default(),
+        bind: section.get_with(step::BIND, names)?.unwrap_or_default(),
+        keep: section.get_with(step::KEEP, names)?.unwrap_or_default(),
     })
 }
 
-fn key(node: &Node) -> Result<String> {
+fn memcached_key(node: &Node) -> Result<String> {
     let key = node.text()?;
-    braced(key).try_for_each(|name| value_name(name, &node.site).map(drop))?;
+    braced(key).try_for_each(|name| value_name(name, &node.span).map(drop))?;
     Ok(key.into())
 }
 
-fn microseconds(node: &Node) -> Result<u64> {
-    Ok(node.positive_duration()?.as_micros().max(1) as u64)
+fn microseconds(time: Duration) -> u64 {
+    time.as_micros().max(1) as u64
 }

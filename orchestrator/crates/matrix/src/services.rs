@@ -4,31 +4,22 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use photofinish_contract::memcached::Get;
-use photofinish_contract::{MAX_POOL, QUOTE_SEED, Service};
+use photofinish_contract::{QUOTE_SEED, Service};
 use photofinish_model::plan::{Body, Database, Source, Transport, param_text};
 
 use super::axes;
 use super::file::Files;
+use super::keys::{Key, Plain, memcached, postgres, root};
 use super::mistake::Result;
-use super::read::Table;
+use super::section::Section;
 use super::tree::{Entry, Node, Value};
 
-const POSTGRES_KEYS: &[&str] = &[
-    "from",
-    "url",
-    "pool",
-    "transport",
-    "setup",
-    "setup_file",
-    "reset",
-    "reset_file",
-    "settings",
-    "allow_writes",
-    "delay",
-];
-const MEMCACHED_KEYS: &[&str] = &["from", "url", "pool", "items"];
-/// A connection's handshake takes several round trips, within the servers' limit on connecting.
-const LONGEST_DELAY: Duration = Duration::from_millis(500);
+/// The name of memcached's `pool` as an axis, where PostgreSQL has one too.
+pub(crate) const MEMCACHED_POOL: &str = "memcached_pool";
+
+/// The keys of each script: as text, and as a file.
+const SETUP: [&Key; 2] = [postgres::SETUP, postgres::SETUP_FILE];
+const RESET: [&Key; 2] = [postgres::RESET, postgres::RESET_FILE];
 
 pub(crate) struct ServiceSettings {
     pub service: Service,
@@ -37,7 +28,7 @@ pub(crate) struct ServiceSettings {
     pub delay: Option<Axis<Duration>>,
 }
 
-/// A key of a service that the workloads which use it take over.
+/// A key of a service. As a list, it is an axis of each workload that uses the service.
 pub(crate) struct Axis<T> {
     /// Each as it was written, and as it was read.
     pub values: Vec<(serde_json::Value, T)>,
@@ -46,103 +37,91 @@ pub(crate) struct Axis<T> {
 }
 
 impl<T> Axis<T> {
-    fn read(node: &Node, read: impl Fn(&Node) -> Result<T>) -> Result<Self> {
+    fn read(node: &Node, takes: &impl Plain<Value = T>) -> Result<Self> {
         let values = axes::values(node)?.iter();
         Ok(Self {
             values: values
-                .map(|node| Ok((node.scalar()?, read(node)?)))
+                .map(|node| Ok((node.scalar()?, takes.read(node)?)))
                 .collect::<Result<_>>()?,
             is_list: matches!(node.value, Value::List(_)),
         })
     }
 }
 
-fn table<'a>(root: &Table<'a>, service: Service) -> Result<Table<'a>> {
-    match service {
-        Service::Postgres => root.table("postgres", POSTGRES_KEYS),
-        Service::Memcached => root.table("memcached", MEMCACHED_KEYS),
-    }
-}
-
-pub(crate) fn read(root: &Table, service: Service) -> Result<ServiceSettings> {
-    let table = table(root, service)?;
-    let mut sources = vec![
-        ("auto", Source::Auto),
-        ("installed", Source::Installed),
-        ("compose", Source::Compose),
-    ];
-    if service == Service::Postgres {
-        sources.push(("download", Source::Download));
-    }
-    let source = match table.node("url") {
-        Some(node) => {
-            table.forbid(&["from"], "cannot be combined with `url`")?;
-            Source::Url(url(node, service)?)
-        }
-        None => table
-            .get("from", |node| node.choice(&sources))?
-            .unwrap_or(Source::Auto),
+pub(crate) fn read(root: &Section, service: Service) -> Result<ServiceSettings> {
+    let (key, from, url, pool) = match service {
+        Service::Postgres => (
+            root::POSTGRES,
+            postgres::FROM,
+            postgres::URL,
+            postgres::POOL,
+        ),
+        Service::Memcached => (
+            root::MEMCACHED,
+            memcached::FROM,
+            memcached::URL,
+            memcached::POOL,
+        ),
     };
-    let pool = table.get("pool", |node| {
-        Axis::read(node, |node| node.integer(1..=MAX_POOL as u32))
-    })?;
+    let section = root.nested(key)?;
+    let source = match section.node(url) {
+        Some(node) => {
+            section.forbid(&[from], "cannot be combined with `url`")?;
+            Source::Url(self::url(node, service)?)
+        }
+        None => section.get_or_default(from)?,
+    };
+    let delay = |node| Axis::read(node, &postgres::DELAY.takes);
     Ok(ServiceSettings {
         service,
         source,
-        pool: pool.unwrap_or(Axis {
-            values: vec![(50.into(), 50)],
-            is_list: false,
-        }),
-        delay: table.get("delay", |node| Axis::read(node, delay))?,
+        pool: Axis::read(
+            section.node(pool).unwrap_or(&pool.default_node()),
+            &pool.takes,
+        )?,
+        delay: section.get_with(postgres::DELAY, delay)?,
     })
 }
 
-fn delay(node: &Node) -> Result<Duration> {
-    let delay = Some(node.duration()?).filter(|delay| *delay <= LONGEST_DELAY);
-    delay.ok_or_else(|| {
-        node.site
-            .mistake(format!("the limit for a delay is {LONGEST_DELAY:?}"))
-    })
+pub(crate) fn transport(root: &Section) -> Result<Transport> {
+    root.nested(root::POSTGRES)?
+        .get_or_default(postgres::TRANSPORT)
 }
 
-pub(crate) fn transport(root: &Table) -> Result<Transport> {
-    let choices = [("tcp", Transport::Tcp), ("unix", Transport::Unix)];
-    let transport =
-        table(root, Service::Postgres)?.get("transport", |node| node.choice(&choices))?;
-    Ok(transport.unwrap_or_default())
-}
-
-pub(crate) fn database(root: &Table, files: &mut Files) -> Result<Database> {
-    let table = table(root, Service::Postgres)?;
-    let allow_writes = table.get("allow_writes", Node::switch)?.unwrap_or(false);
-    if table.node("url").is_some() {
-        table.forbid(
-            &["settings"],
+pub(crate) fn database(root: &Section, files: &mut Files) -> Result<Database> {
+    let section = root.nested(root::POSTGRES)?;
+    let allow_writes = section.get_or_default(postgres::ALLOW_WRITES)?;
+    if section.has(postgres::URL) {
+        section.forbid(
+            &[postgres::SETTINGS],
             "applies only to a PostgreSQL that photofinish starts, not to a `url`",
         )?;
         if !allow_writes {
-            let scripts = ["setup", "setup_file", "reset", "reset_file"];
-            table.forbid(&scripts, "would change the database given by `url`").map_err(|mistake| {
-                mistake.help("add `allow_writes = true` to [postgres] if that database may be written to")
-            })?;
+            let help = "add `allow_writes = true` to [postgres] if that database may be written to";
+            section
+                .forbid(
+                    &[SETUP, RESET].concat(),
+                    "would change the database given by `url`",
+                )
+                .map_err(|mistake| mistake.help(help))?;
         }
     }
     let mut settings = BTreeMap::new();
-    add_settings(&mut settings, "", table.named("settings")?)?;
+    add_settings(&mut settings, "", section.named(postgres::SETTINGS)?)?;
     Ok(Database {
-        setup: script(&table, "setup", files)?,
-        reset: script(&table, "reset", files)?,
+        setup: script(&section, SETUP, files)?,
+        reset: script(&section, RESET, files)?,
         settings,
         allow_writes,
     })
 }
 
-fn script(table: &Table, key: &str, files: &mut Files) -> Result<Option<Body>> {
-    let Some(node) = table.node(&format!("{key}_file")) else {
-        return table.get(key, |node| Ok(Body::Text(node.text()?.into())));
+fn script(section: &Section, [text, file]: [&Key; 2], files: &mut Files) -> Result<Option<Body>> {
+    let Some(node) = section.node(file) else {
+        return section.get_with(text, |node| Ok(Body::Text(node.text()?.into())));
     };
-    table.forbid(&[key], &format!("cannot be combined with `{key}_file`"))?;
-    Ok(Some(Body::File(files.text(node.text()?, &node.site)?.0)))
+    section.forbid(&[text], &format!("cannot be combined with `{}`", file.name))?;
+    Ok(Some(Body::File(files.text(node.text()?, &node.span)?.0)))
 }
 
 /// TOML reads `auto_explain.log_analyze` as a table, where PostgreSQL has one name.
@@ -151,13 +130,13 @@ fn add_settings(
     prefix: &str,
     entries: &[Entry],
 ) -> Result<()> {
-    for Entry { key, site, node } in entries {
+    for Entry { key, span, node } in entries {
         if key.is_empty()
             || !key
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))
         {
-            return Err(site.mistake("this is not the name of a setting of PostgreSQL"));
+            return Err(span.mistake("this is not the name of a setting of PostgreSQL"));
         }
         let name = format!("{prefix}{}", key.to_ascii_lowercase());
         match &node.value {
@@ -168,19 +147,19 @@ fn add_settings(
     Ok(())
 }
 
-pub(crate) fn items(root: &Table) -> Result<BTreeMap<String, String>> {
-    let item = |Entry { key, site, node }: &Entry| {
+pub(crate) fn items(root: &Section) -> Result<BTreeMap<String, String>> {
+    let item = |Entry { key, span, node }: &Entry| {
         if Get::new(key.as_bytes()).is_err() {
-            return Err(site
+            return Err(span
                 .mistake("a memcached key is 1 to 250 bytes, with no space or control character"));
         }
         if QUOTE_SEED.iter().any(|(seeded, _)| seeded == key) {
-            return Err(site.mistake("this key belongs to /quote"));
+            return Err(span.mistake("this key belongs to /quote"));
         }
         Ok((key.clone(), param_text(&node.scalar()?)))
     };
-    table(root, Service::Memcached)?
-        .named("items")?
+    root.nested(root::MEMCACHED)?
+        .named(memcached::ITEMS)?
         .iter()
         .map(item)
         .collect()
@@ -215,7 +194,7 @@ fn url(node: &Node, service: Service) -> Result<String> {
         Ok(url.into())
     } else {
         Err(node
-            .site
+            .span
             .mistake("this URL cannot be read")
             .help(format!("write it like {form}")))
     }

@@ -1,10 +1,10 @@
 mod hosts;
-mod schema;
+mod keys;
 mod service;
 
 use std::time::Duration;
 
-use photofinish_contract::Builtin;
+use photofinish_contract::{Builtin, Service};
 use photofinish_model::plan::{Load, Program, Rounds, Source};
 
 use super::*;

@@ -3,11 +3,11 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::mistake::{Mistake, Result, Site};
+use super::mistake::{Mistake, Result, Span};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
-    pub site: Site,
+    pub span: Span,
     pub value: Value,
 }
 
@@ -24,18 +24,18 @@ pub(crate) enum Value {
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub key: String,
-    pub site: Site,
+    pub span: Span,
     pub node: Node,
 }
 
 impl Node {
-    /// A value that was not written here, for `site` to answer for.
-    pub(crate) fn of(site: Site, value: &serde_json::Value) -> Self {
+    /// A value that is not in the file as such. A mistake in it points at `span`.
+    pub(crate) fn of(span: Span, value: &serde_json::Value) -> Self {
         let value = (value.as_i64().map(Value::Integer))
             .or(value.as_f64().map(Value::Float))
             .or(value.as_bool().map(Value::Switch))
             .unwrap_or_else(|| Value::Text(photofinish_model::plan::param_text(value)));
-        Self { site, value }
+        Self { span, value }
     }
 }
 
@@ -48,14 +48,14 @@ pub(crate) fn parse(content: &str, text: usize) -> Result<Vec<Entry>> {
 }
 
 fn syntax_mistake(error: &toml::de::Error, content: &str, text: usize) -> Mistake {
-    let span = error.span().unwrap_or_default();
-    let before = content.get(..span.start).unwrap_or_default();
+    let bytes = error.span().unwrap_or_default();
+    let before = content.get(..bytes.start).unwrap_or_default();
     let line = content[before.rfind('\n').map_or(0, |at| at + 1)..]
         .lines()
         .next();
     let value = line.and_then(|line| line.split('#').next()?.split_once('='));
     let value = value.map_or("", |(_, value)| value.trim());
-    let mistake = Site { text, span }.mistake(error.message());
+    let mistake = Span { text, bytes }.mistake(error.message());
     if photofinish_model::units::duration(value).is_ok()
         || photofinish_model::units::percent(value).is_ok()
     {
@@ -75,38 +75,38 @@ fn entries(table: DeTable<'_>, text: usize) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (key, value) in table {
         entries.push(Entry {
-            site: Site {
+            span: Span {
                 text,
-                span: key.span(),
+                bytes: key.span(),
             },
             key: key.into_inner().into_owned(),
             node: node(value, text)?,
         });
     }
     // The file's order decides the default baseline and the order of the tables.
-    entries.sort_by_key(|entry| entry.site.span.start);
+    entries.sort_by_key(|entry| entry.span.bytes.start);
     Ok(entries)
 }
 
 fn node(value: Spanned<DeValue<'_>>, text: usize) -> Result<Node> {
-    let site = Site {
+    let span = Span {
         text,
-        span: value.span(),
+        bytes: value.span(),
     };
     let value = match value.into_inner() {
         DeValue::String(string) => Value::Text(string.into_owned()),
         DeValue::Integer(integer) => Value::Integer(
             i64::from_str_radix(integer.as_str(), integer.radix())
-                .map_err(|_| site.mistake("this number is too large"))?,
+                .map_err(|_| span.mistake("this number is too large"))?,
         ),
         DeValue::Float(float) => match float.as_str().parse::<f64>() {
             Ok(float) if float.is_finite() => Value::Float(float),
-            _ => return Err(site.mistake("this number is not finite")),
+            _ => return Err(span.mistake("this number is not finite")),
         },
         DeValue::Boolean(switch) => Value::Switch(switch),
         DeValue::Datetime(_) => {
             let help = "write a duration like \"1m30s\", and put other text in quotes";
-            return Err(site.mistake("no setting takes a date or a time").help(help));
+            return Err(span.mistake("no setting takes a date or a time").help(help));
         }
         DeValue::Array(items) => {
             let items = items.into_iter().map(|item| node(item, text));
@@ -114,7 +114,7 @@ fn node(value: Spanned<DeValue<'_>>, text: usize) -> Result<Node> {
         }
         DeValue::Table(table) => Value::Table(entries(table, text)?),
     };
-    Ok(Node { site, value })
+    Ok(Node { span, value })
 }
 
 /// Lays `over` on `base`: tables merge, and any other value replaces the one below.
@@ -128,7 +128,7 @@ pub(crate) fn overlay(base: &mut Vec<Entry>, over: Vec<Entry>) {
             (Value::Table(below), Value::Table(over)) => overlay(below, over),
             (_, value) => {
                 below.node = Node {
-                    site: entry.node.site,
+                    span: entry.node.span,
                     value,
                 }
             }

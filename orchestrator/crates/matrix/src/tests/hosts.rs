@@ -1,5 +1,7 @@
 //! `[hosts]`
 
+use photofinish_model::plan::{Reach, Role};
+
 use super::*;
 
 fn hosts(text: &str) -> Vec<photofinish_model::plan::Host> {

@@ -344,7 +344,7 @@ fn mistakes_in_a_service_are_named() {
 
 #[test]
 fn the_recipes_are_read_in_full_and_quick_form() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("harness-config/recipes");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../harness-config/recipes");
     for (name, cells) in [("target", 8), ("stall", 5), ("cores", 16)] {
         for quick in [false, true] {
             let overrides = Overrides {

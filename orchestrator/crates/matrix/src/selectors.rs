@@ -1,49 +1,52 @@
-//! Tables that pick cells: `{ server = "async", workload = "primes", num = [0, 10] }`.
+//! Tables that select cells: `{ server = "async", workload = "primes", num = [0, 10] }`.
 
 use std::ops::Range;
 
 use photofinish_model::plan::{Pick, Wanted};
 use photofinish_model::units;
 
+use super::keys::{self, Key, postgres, root, selector, selector_axis, server, workload};
 use super::mistake::Result;
-use super::read::Table;
+use super::section::{self, Section};
+use super::services::MEMCACHED_POOL;
 use super::tree::{Entry, Node, Value};
 use super::{axes, servers, workloads};
 
-/// What the whole file has, whatever the command line selects from it.
-pub(crate) struct Names<'a> {
+/// The names that a selector may use: all of the file's, whichever the command line selects.
+pub(crate) struct KnownNames<'a> {
     servers: Vec<&'a str>,
     workloads: Vec<&'a str>,
     server_axes: Vec<String>,
     workload_axes: Vec<String>,
 }
 
-impl<'a> Names<'a> {
-    pub(crate) fn new(root: &Table<'a>) -> Result<Self> {
-        let (servers, workloads) = (root.named("servers")?, root.named("workloads")?);
-        let keys = |entries: &'a [Entry]| entries.iter().map(|entry| entry.key.as_str());
-        let inside = |entries: &'a [Entry], key: &'static str| {
+impl<'a> KnownNames<'a> {
+    pub(crate) fn new(root: &Section<'a>) -> Result<Self> {
+        let (servers, workloads) = (root.named(root::SERVERS)?, root.named(root::WORKLOADS)?);
+        let names = |entries: &'a [Entry]| entries.iter().map(|entry| entry.key.as_str());
+        let inside = |entries: &'a [Entry], key: &'static Key| {
             let tables = entries
                 .iter()
                 .flat_map(|entry| entry.node.entries().unwrap_or_default());
             tables
-                .filter(move |entry| entry.key == key)
-                .flat_map(move |table| keys(table.node.entries().unwrap_or_default()))
+                .filter(move |entry| entry.key == key.name)
+                .flat_map(move |table| names(table.node.entries().unwrap_or_default()))
         };
-        let of_streams = inside(workloads, "streams").flat_map(|stream| {
+        let of_streams = inside(workloads, workload::STREAMS).flat_map(|stream| {
             let keys = workloads::stream_axes().into_iter();
-            keys.map(move |key| format!("{stream}.{key}"))
+            keys.map(move |key| format!("{stream}.{}", key.name))
         });
+
         Ok(Self {
-            servers: keys(servers).collect(),
-            workloads: keys(workloads).collect(),
-            server_axes: inside(servers, "params")
-                .chain(servers::AXES.iter().copied())
+            servers: names(servers).collect(),
+            workloads: names(workloads).collect(),
+            server_axes: inside(servers, server::PARAMS)
+                .chain(keys::names(&servers::axes()))
                 .map(Into::into)
                 .collect(),
-            workload_axes: inside(workloads, "params")
-                .chain(workloads::AXES.iter().copied())
-                .chain(["pool", "memcached_pool", "delay"])
+            workload_axes: inside(workloads, workload::PARAMS)
+                .chain(keys::names(&workloads::axes()))
+                .chain([postgres::POOL.name, MEMCACHED_POOL, postgres::DELAY.name])
                 .map(Into::into)
                 .chain(of_streams)
                 .collect(),
@@ -59,24 +62,28 @@ impl<'a> Names<'a> {
     }
 
     pub(crate) fn cells(&self, node: &Node) -> Result<Pick> {
-        self.pick(node, &self.keys(&["server", "workload", "during"]))
+        self.pick(node, &self.keys(&selector::keys()))
     }
 
     pub(crate) fn excluded(&self, node: &Node) -> Result<Pick> {
         if node.entries()?.is_empty() {
-            return Err(node.site.mistake("this would exclude every cell"));
+            return Err(node.span.mistake("this would exclude every cell"));
         }
-        self.listed(node, &self.keys(&["server", "workload"]))
+        self.listed(node, &self.keys(&[selector::SERVER, selector::WORKLOAD]))
     }
 
     /// `own`, and the axes of the workloads. With `server` among them, the servers' too.
-    fn keys(&self, own: &[&'static str]) -> Vec<&str> {
-        let of_servers = self.server_axes.iter().filter(|_| own.contains(&"server"));
+    fn keys(&self, own: &[&Key]) -> Vec<&str> {
+        let own = keys::names(own);
+        let of_servers = self
+            .server_axes
+            .iter()
+            .filter(|_| own.contains(&selector::SERVER.name));
         let axes = of_servers.chain(&self.workload_axes).map(String::as_str);
         own.iter().copied().chain(axes).collect()
     }
 
-    /// A pick that lists each value outright.
+    /// A selector that gives each value itself, with no `{ per_cpu = … }`.
     fn listed(&self, node: &Node, keys: &[&str]) -> Result<Pick> {
         match node
             .entries()?
@@ -92,10 +99,10 @@ impl<'a> Names<'a> {
     pub(crate) fn workloads(&self, node: &Node) -> Result<Vec<Pick>> {
         let items = node.list("a list like [\"get\"]")?;
         if items.is_empty() {
-            return Err(node.site.mistake("an empty list leaves nothing to run"));
+            return Err(node.span.mistake("an empty list leaves nothing to run"));
         }
         let pick = |item: &Node| match &item.value {
-            Value::Table(_) => self.listed(item, &self.keys(&["workload"])),
+            Value::Table(_) => self.listed(item, &self.keys(&[selector::WORKLOAD])),
             _ => Ok(Pick {
                 workloads: vec![self.workload(item)?],
                 ..Pick::default()
@@ -105,7 +112,7 @@ impl<'a> Names<'a> {
     }
 
     fn pick(&self, node: &Node, keys: &[&str]) -> Result<Pick> {
-        node.table(keys)?;
+        section::check_keys(node.entries()?, keys)?;
         let names = |node, known: &[&str]| -> Result<_> {
             axes::values(node)?
                 .iter()
@@ -114,11 +121,14 @@ impl<'a> Names<'a> {
         };
         let mut pick = Pick::default();
         for Entry { key, node, .. } in node.entries()? {
-            match key.as_str() {
-                "server" => pick.servers = names(node, &self.servers)?,
-                "workload" => pick.workloads = names(node, &self.workloads)?,
-                "during" => pick.during = Some(node.quantity(tenths)?),
-                _ => drop(pick.axes.insert(key.clone(), wanted(node)?)),
+            if key == selector::SERVER.name {
+                pick.servers = names(node, &self.servers)?;
+            } else if key == selector::WORKLOAD.name {
+                pick.workloads = names(node, &self.workloads)?;
+            } else if key == selector::DURING.name {
+                pick.during = Some(node.quantity(tenths)?);
+            } else {
+                pick.axes.insert(key.clone(), wanted(node)?);
             }
         }
         Ok(pick)
@@ -133,8 +143,8 @@ fn one_of(node: &Node, names: &[&str]) -> Result<String> {
 fn wanted(node: &Node) -> Result<Wanted> {
     if let Value::Table(_) = node.value {
         let each = node
-            .table(&["per_cpu"])?
-            .get("per_cpu", |node| node.number(0.001..=1e6))?;
+            .section(&selector_axis::keys())?
+            .get(selector_axis::PER_CPU)?;
         return each
             .map(Wanted::PerCpu)
             .ok_or_else(|| node.expected("a value, a list or { per_cpu = 2 }"));

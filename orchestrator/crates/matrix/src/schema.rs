@@ -1,0 +1,73 @@
+//! The JSON Schema of a matrix file, made from the table of keys.
+
+use serde_json::{Map, Value as Json, json};
+
+use super::keys::{self, Key, Tag, root, server, workload};
+
+/// The reader lets every axis be tied. The published schema has no tie for these,
+const NO_TIE: &[&Key] = &[server::IO, workload::ARRIVALS, workload::KEEP_ALIVE];
+/// and for these none inside a list.
+const NO_TIE_IN_LIST: &[&Key] = &[server::MAX_WAITING, workload::RATE, workload::SPAWN_RATE];
+
+/// The JSON Schema of a matrix file.
+pub fn schema() -> String {
+    let keys = keys::all().into_iter();
+    let mut definitions: Map<_, _> = keys.map(|key| (id(key), definition(key))).collect();
+    let tie = json!({
+        "description": "The value of a parameter or of another axis.",
+        "type": "string",
+        "pattern": r"^\{.+\}$",
+    });
+    definitions.insert("tie".into(), tie);
+
+    let mut schema = object(&root::keys(), false.into());
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "photofinish matrix".into();
+    schema["required"] = keys::names(&[root::SERVERS, root::WORKLOADS]).into();
+    schema["definitions"] = definitions.into();
+    format!("{schema:#}\n")
+}
+
+/// `others` is the schema of any entry that is not one of `keys`.
+pub(crate) fn object(keys: &[&Key], others: Json) -> Json {
+    let property = |key: &&Key| (key.name.into(), reference(&id(key)));
+    let properties: Map<_, _> = keys.iter().map(property).collect();
+    json!({ "type": "object", "properties": properties, "additionalProperties": others })
+}
+
+pub(crate) fn non_empty_list(items: Json) -> Json {
+    json!({ "type": "array", "minItems": 1, "items": items })
+}
+
+pub(crate) fn id(key: &Key) -> String {
+    format!("{}.{}", key.section, key.name)
+}
+
+fn reference(id: &str) -> Json {
+    json!({ "$ref": format!("#/definitions/{id}") })
+}
+
+fn definition(key: &Key) -> Json {
+    let mut forms = vec![key.takes.schema()];
+    if (key.has(Tag::Axis) || key.has(Tag::Tie)) && !key.is_one_of(NO_TIE) {
+        forms.push(reference("tie"));
+    }
+    if key.has(Tag::Axis) || key.has(Tag::ServiceAxis) {
+        let tie_in_list = !key.is_one_of(NO_TIE_IN_LIST);
+        let items = if tie_in_list { &forms } else { &forms[..1] };
+        forms.push(non_empty_list(any_of(items)));
+    }
+    let mut schema = any_of(&forms);
+    schema["description"] = match key.default {
+        Some(default) => format!("{} Default: {default}.", key.description).into(),
+        None => key.description.into(),
+    };
+    schema
+}
+
+fn any_of(forms: &[Json]) -> Json {
+    match forms {
+        [only] => only.clone(),
+        _ => json!({ "anyOf": forms }),
+    }
+}
