@@ -19,7 +19,7 @@ fn io(setting: &Setting, kind: Kind) -> Result<Io> {
     let io = setting
         .section
         .get_with(server::IO, |node| node.choice(&choices))?;
-    Ok(io.unwrap_or_else(|| server::IO.default_value()))
+    Ok(io.unwrap_or_default())
 }
 
 /// Refuses the keys of a pool of threads where no value of `io` has one.
@@ -55,8 +55,9 @@ pub(crate) fn drop_idle_keys(
         idle.push(Tag::ServicePool);
         builtin.pool_limits = PoolLimits::default();
     }
-    let given = servers::axes()
-        .into_iter()
+    let given = servers::AXES
+        .iter()
+        .copied()
         .filter(|key| setting.section.has(key));
     let (idle, used): (Vec<_>, Vec<_>) =
         given.partition(|key| idle.iter().any(|&tag| key.has(tag)));

@@ -57,8 +57,7 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn get_or_default<T: Plain + 'static>(&self, key: &Key<T>) -> Result<T::Value> {
-        let default = key.default_value();
-        Ok(self.get(key)?.unwrap_or(default))
+        Ok(self.get(key)?.unwrap_or_else(|| key.default_value()))
     }
 
     /// For a count that cannot be below that of another key, if that is given.

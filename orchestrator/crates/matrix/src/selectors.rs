@@ -33,7 +33,7 @@ impl<'a> KnownNames<'a> {
                 .flat_map(move |table| names(table.node.entries().unwrap_or_default()))
         };
         let of_streams = inside(workloads, workload::STREAMS).flat_map(|stream| {
-            let keys = workloads::stream_axes().into_iter();
+            let keys = workloads::STREAM_AXES.iter();
             keys.map(move |key| format!("{stream}.{}", key.name))
         });
 
@@ -41,11 +41,11 @@ impl<'a> KnownNames<'a> {
             servers: names(servers).collect(),
             workloads: names(workloads).collect(),
             server_axes: inside(servers, server::PARAMS)
-                .chain(keys::names(&servers::axes()))
+                .chain(keys::names(&servers::AXES))
                 .map(Into::into)
                 .collect(),
             workload_axes: inside(workloads, workload::PARAMS)
-                .chain(keys::names(&workloads::axes()))
+                .chain(keys::names(&workloads::AXES))
                 .chain([postgres::POOL.name, MEMCACHED_POOL, postgres::DELAY.name])
                 .map(Into::into)
                 .chain(of_streams)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use photofinish_contract::Service;
 use photofinish_load::Request;
@@ -43,9 +44,7 @@ pub(crate) struct ServerSetting<'a> {
     folder: ServerFolder<'a>,
 }
 
-pub(crate) fn axes() -> Keys {
-    axes::among(&server::keys())
-}
+pub(crate) static AXES: LazyLock<Keys> = LazyLock::new(|| axes::among(&server::keys()));
 
 /// The keys that this kind of server does not take.
 pub(crate) fn foreign_keys(kind: Tag) -> Keys {
@@ -54,7 +53,7 @@ pub(crate) fn foreign_keys(kind: Tag) -> Keys {
 }
 
 pub(crate) fn settings(entry: &Entry) -> Result<Vec<Setting<'_>>> {
-    let settings = axes::expand(entry.section(&server::keys())?, server::PARAMS, &axes())?;
+    let settings = axes::expand(entry.section(&server::keys())?, server::PARAMS, &AXES)?;
     builtin::check_thread_pool_keys(&settings).map(|()| settings)
 }
 
@@ -67,7 +66,7 @@ impl<'a> ServerSetting<'a> {
     ) -> Result<Self> {
         let section = &setting.section;
         // Mistakes are found here, unless a key is tied to a value that only a workload has.
-        if setting.untied(&axes()).is_empty() {
+        if setting.untied(&AXES).is_empty() {
             server(name, setting.clone(), folder)?;
         }
         Ok(Self {
@@ -84,7 +83,7 @@ impl<'a> ServerSetting<'a> {
     }
 
     pub(crate) fn is_tied_to(&self, name: &str) -> bool {
-        self.setting.untied(&axes()).iter().any(|tie| tie.2 == name)
+        self.setting.untied(&AXES).iter().any(|tie| tie.2 == name)
     }
 
     /// The server under a workload setting, whose `values` its keys may be tied to.
@@ -94,14 +93,14 @@ impl<'a> ServerSetting<'a> {
         };
         let tied: Vec<_> = self
             .setting
-            .untied(&axes())
+            .untied(&AXES)
             .into_iter()
             .filter_map(tie)
             .collect();
         let mut setting = self.setting.clone();
         tied.iter()
             .for_each(|(key, node)| setting.section.choose(key, node));
-        setting.check_ties(&axes(), &Vec::from_iter(values.keys().map(String::as_str)))?;
+        setting.check_ties(&AXES, &Vec::from_iter(values.keys().map(String::as_str)))?;
         let mut server = server(self.name, setting, self.folder)?;
         builtin::drop_idle_keys(&mut server, &self.setting, has_services).map(|()| server)
     }

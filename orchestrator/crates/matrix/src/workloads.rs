@@ -1,5 +1,7 @@
 //! `[workloads.NAME]`
 
+use std::sync::LazyLock;
+
 use photofinish_model::plan::{Load, Stream, Target, Workload};
 
 use super::axes::{self, Setting};
@@ -19,21 +21,16 @@ pub(crate) struct WorkloadSetting {
     pub headroom: bool,
 }
 
-pub(crate) fn axes() -> Keys {
-    axes::among(&workload::keys())
-}
-
-pub(crate) fn stream_axes() -> Keys {
-    axes::among(&keys::stream_keys())
-}
+pub(crate) static AXES: LazyLock<Keys> = LazyLock::new(|| axes::among(&workload::keys()));
+pub(crate) static STREAM_AXES: LazyLock<Keys> = LazyLock::new(|| axes::among(&keys::stream_keys()));
 
 pub(crate) fn settings(entry: &Entry) -> Result<Vec<Setting<'_>>> {
     let section = entry.section(&workload::keys())?;
-    let mut settings = axes::expand(section.clone(), workload::PARAMS, &axes())?;
+    let mut settings = axes::expand(section.clone(), workload::PARAMS, &AXES)?;
     if let Some(node) = section.node(workload::STREAMS) {
         for stream in limits::parts(node, node.entries()?, "streams")? {
             let stream = (stream, stream.section(&keys::stream_keys())?);
-            settings = axes::with_stream(settings, stream, &stream_axes())?;
+            settings = axes::with_stream(settings, stream, &STREAM_AXES)?;
         }
     }
     Ok(settings)
@@ -46,7 +43,7 @@ pub(crate) fn read(
     requests: &mut requests::Reader,
 ) -> Result<WorkloadSetting> {
     let section = &setting.section;
-    setting.check_ties(&axes(), &[])?;
+    setting.check_ties(&AXES, &[])?;
     let mut workload = Workload {
         name: name.into(),
         params: setting.params.clone(),
@@ -87,7 +84,7 @@ fn streams(name: &str, setting: &Setting, requests: &mut requests::Reader) -> Re
     )?;
     let mut streams = Vec::new();
     for (entry, own) in &setting.streams {
-        let (name, setting) = (entry.name()?, setting.inner(own.clone(), &stream_axes())?);
+        let (name, setting) = (entry.name()?, setting.inner(own.clone(), &STREAM_AXES)?);
         let inherited = requests.inherit(&setting, &inherited)?;
         streams.push(Stream {
             name: name.into(),

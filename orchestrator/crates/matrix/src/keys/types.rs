@@ -13,7 +13,7 @@ use crate::mistake::Result;
 use crate::tree::Node;
 use crate::{limits, schema};
 
-pub(crate) trait Type {
+pub(crate) trait Type: Sync {
     fn schema(&self) -> Json;
 }
 
@@ -108,13 +108,13 @@ fn delay(node: &Node) -> Result<Duration> {
 /// A whole number, from the least to a limit that the schema leaves out.
 pub(crate) struct Count<T>(pub T, pub T);
 
-impl<T: serde::Serialize> Type for Count<T> {
+impl<T: serde::Serialize + Sync> Type for Count<T> {
     fn schema(&self) -> Json {
         json!({ "type": "integer", "minimum": self.0 })
     }
 }
 
-impl<T: serde::Serialize + Copy + TryFrom<i64> + PartialOrd + Display> Plain for Count<T> {
+impl<T: serde::Serialize + Sync + Copy + TryFrom<i64> + PartialOrd + Display> Plain for Count<T> {
     type Value = T;
 
     fn read(&self, node: &Node) -> Result<T> {
