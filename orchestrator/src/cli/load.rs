@@ -11,6 +11,8 @@ use std::time::Instant;
 use anyhow::Context;
 pub(crate) use args::Args;
 use photofinish_load::{Control, Error, Outcome, Shape, Spec, Watcher};
+use photofinish_model::warning::Warning;
+use photofinish_report::wording;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::exit::{BAD_CALL, CommandError, FAILED, INTERRUPTED, OrExit, TERMINATED, deliver, say};
@@ -36,8 +38,9 @@ fn load(args: &Args) -> Result<ExitCode, CommandError> {
         text::render(&args.url, &spec, &outcome)
     };
     deliver(&report)?;
-    for warning in outcome.warnings() {
-        say(&format!("warning: {} [{}]", warning.message, warning.code));
+    for warning in outcome.warnings().into_iter().map(Warning::Load) {
+        let message = wording::warning::message(&warning);
+        say(&format!("warning: {message} [{}]", warning.code()));
     }
 
     let stats = outcome.stats();

@@ -138,7 +138,7 @@ fn histogram(results: &Results, id: &str) -> Result<(), CommandError> {
         .all_cells()
         .find(|cell| cell.id == id)
         .with_context(|| {
-            let example = &results.cells[0].id;
+            let example = &results.tables[0].cells[0].id;
             format!("the run has no cell `{id}`. Ids are in results.csv, and look like `{example}`")
         });
     let file = photofinish_report::hgrm(cell.or_exit(BAD_CALL)?);

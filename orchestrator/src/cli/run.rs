@@ -224,14 +224,14 @@ fn conclude(
 
     let gate = options
         .fail_if_slower
-        .map(|share| photofinish_judge::gate(&saved.run, share));
+        .map(|share| photofinish_judge::gate(&results, share));
     if let Some(gate) = &gate {
-        print(&format!("\n{}", gate.text));
+        print(&format!("\n{}", photofinish_report::wording::gate(gate)));
     }
-    let any = |status| results.cells.iter().any(|cell| cell.status == status);
+    let any = |status| results.cells().any(|cell| cell.status == status);
     Ok(if any(Status::Failed) || !any(Status::Ok) {
         FAILED.into()
-    } else if gate.is_some_and(|gate| gate.tripped) {
+    } else if gate.is_some_and(|gate| gate.is_tripped()) {
         exit::SLOWER.into()
     } else {
         ExitCode::SUCCESS

@@ -203,8 +203,9 @@ fn bars_of_the_best_settings_have_their_ratios_to_each_other() {
     // The baseline's first setting is then its slowest.
     run.header.plan.cells.reverse();
     let results = analyse(&run);
-    let best = &results.best_comparisons[0];
-    let [ours, theirs] = [best.places.0, best.places.1].map(|at| results.cells[at].label());
+    let best = &results.tables[0].best_comparisons[0];
+    let [ours, theirs] =
+        [best.places.0, best.places.1].map(|at| results.tables[0].cells[at].label());
     let words = words(chart(&Files::of(&run), "primes[num=0]", "throughput"));
     let ratio = format!(
         "{ours} has {:.2}× the throughput of {theirs}",

@@ -19,8 +19,8 @@ pub(crate) fn rows(text: &str) -> Vec<HashMap<String, String>> {
 fn the_csv_has_a_row_for_each_cell_with_the_figures_of_the_results() {
     let results = analyse(&varied("mine"));
     let rows = rows(&photofinish_report::csv(&results));
-    assert_eq!(rows.len(), results.cells.len());
-    for (row, cell) in rows.iter().zip(&results.cells) {
+    assert_eq!(rows.len(), results.cells().count());
+    for (row, cell) in rows.iter().zip(results.cells()) {
         let p99 = cell.metrics.get(&Metric::P99Us);
         assert_eq!(row["cell"], cell.id);
         assert_eq!(row["p99_us"].parse().ok(), p99.map(|p99| p99.value));
@@ -118,7 +118,7 @@ fn hgrm_has_the_rows_of_hdrhistogram() {
         flat_out(100.0).stats(|stats| stats.latency = Latency::from_micros(&times, at_least))
     };
     let results = analyse(&duel(CLOSED, with(&[]), with(&[2e6])));
-    let files: Vec<_> = results.cells.iter().map(photofinish_report::hgrm).collect();
+    let files: Vec<_> = results.cells().map(photofinish_report::hgrm).collect();
     let lines: Vec<_> = files[0].as_ref().unwrap().text.lines().collect();
     assert_eq!(
         lines[..3],

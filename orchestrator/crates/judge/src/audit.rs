@@ -2,11 +2,11 @@
 
 use photofinish_model::plan::{Action, Cell};
 use photofinish_model::record::{Audit, Measurement};
-use photofinish_model::show::{count, seconds};
+use photofinish_model::warning::Warning;
 
 use super::work;
 
-/// Every ok reply needs its calls; the rest is room for counters that are reported late.
+/// The share of the needed calls that has to be counted. It is under 1 since counters can lag.
 const ENOUGH_CALLS: f64 = 0.95;
 /// The same for the time that the queries sleep.
 const ENOUGH_TIME: f64 = 0.75;
@@ -14,12 +14,12 @@ const TOO_MANY_CALLS: f64 = 1.5;
 /// The most that a connection plausibly spends on starting and preparing its statements.
 const SETUP_CALLS: u64 = 20;
 
-/// What was seen, if the service did less than the replies required.
-pub(crate) fn shortfall(cell: &Cell, measurement: &Measurement) -> Option<String> {
+/// A warning, if the service did less than the replies required.
+pub(crate) fn shortfall(cell: &Cell, measurement: &Measurement) -> Option<Warning> {
     audits(cell, measurement).find_map(|audit| shortfall_in(audit, cell, measurement))
 }
 
-fn shortfall_in(audit: &Audit, cell: &Cell, measurement: &Measurement) -> Option<String> {
+fn shortfall_in(audit: &Audit, cell: &Cell, measurement: &Measurement) -> Option<Warning> {
     let (mut replies, mut needed, mut needed_s) = (0, 0, 0.0);
     for (class, stats) in cell.workload.classes().zip(&measurement.load.classes) {
         let calls = work::calls(cell, class, audit.service);
@@ -33,30 +33,30 @@ fn shortfall_in(audit: &Audit, cell: &Cell, measurement: &Measurement) -> Option
     // Starting a connection is a transaction of its own.
     let calls = audit.calls.saturating_sub(audit.sessions.unwrap_or(0));
     if (calls as f64) < ENOUGH_CALLS * needed as f64 {
-        return Some(format!(
-            "{service} counted {} calls where {} replies need {}",
-            count(calls),
-            count(replies),
-            count(needed)
-        ));
+        return Some(Warning::TooFewCalls {
+            service,
+            calls,
+            replies,
+            needed,
+        });
     }
     let active_s = audit
         .active_s
         .filter(|active| *active < ENOUGH_TIME * needed_s)?;
-    Some(format!(
-        "{service} ran queries for {} where {} replies need {}",
-        seconds(active_s),
-        count(replies),
-        seconds(needed_s)
-    ))
+    Some(Warning::TooLittleQueryTime {
+        service,
+        active_s,
+        replies,
+        needed_s,
+    })
 }
 
-/// What was seen, if the service did far more than the requests required.
-pub(crate) fn excess(cell: &Cell, measurement: &Measurement) -> Option<String> {
+/// A warning, if the service did far more than the requests required.
+pub(crate) fn excess(cell: &Cell, measurement: &Measurement) -> Option<Warning> {
     audits(cell, measurement).find_map(|audit| excess_in(audit, cell, measurement))
 }
 
-fn excess_in(audit: &Audit, cell: &Cell, measurement: &Measurement) -> Option<String> {
+fn excess_in(audit: &Audit, cell: &Cell, measurement: &Measurement) -> Option<Warning> {
     let (mut requests, mut needed, mut most_each) = (0, 0, 0);
     for (class, stats) in cell.workload.classes().zip(&measurement.load.classes) {
         if !work::is_known(cell, class) {
@@ -72,14 +72,12 @@ fn excess_in(audit: &Audit, cell: &Cell, measurement: &Measurement) -> Option<St
     let setup = SETUP_CALLS * audit.sessions.unwrap_or(pool.into()).max(1);
     // The `ready` request that proves each connection may be one that calls the service.
     let allowed = needed + u64::from(cell.workload.load().connections()) * most_each;
-    (audit.calls.saturating_sub(setup) as f64 > TOO_MANY_CALLS * allowed as f64).then(|| {
-        format!(
-            "{} counted {} calls where {} requests need {}",
-            audit.service,
-            count(audit.calls),
-            count(requests),
-            count(needed)
-        )
+    let is_excess = audit.calls.saturating_sub(setup) as f64 > TOO_MANY_CALLS * allowed as f64;
+    is_excess.then_some(Warning::ExtraCalls {
+        service: audit.service,
+        calls: audit.calls,
+        requests,
+        needed,
     })
 }
 

@@ -1,42 +1,43 @@
 //! One cell's entry in the results.
 
+use photofinish_model::metric::Metric;
 use photofinish_model::plan::Cell;
 use photofinish_model::record::{Listener, Status, Usage};
 
-use super::contender::Contender;
 use super::history::{History, Round};
 use super::interval::mean;
-use super::metric::{Metric, Series};
+use super::measured::MeasuredCell;
+use super::readings::Readings;
 use super::results::{CellResult, ProbeResult, RoundResult, SearchResult, ServerUse, Tenth};
 use super::search::Probe;
-use super::site::Site;
+use super::topology::Topology;
 use super::{hosts, parts, recovery, trend, warning};
+
+/// Stands in for the saved reason of a skipped trial, where the run ended before any was saved.
+const NEVER_RAN: &str = "the run was interrupted before this cell was measured";
 
 pub(crate) fn result(
     history: &History,
-    contender: &Contender,
-    site: &Site,
+    measured: &MeasuredCell,
+    topology: &Topology,
     alpha: f64,
 ) -> CellResult {
     let cell = history.cell;
     let stopped = history.stopped_by();
     let (status, reason) = match stopped {
         Some(trial) => (trial.status, trial.reason.clone()),
-        None if contender.rounds.is_empty() => {
-            let reason = "the run was interrupted before this cell was measured";
-            (Status::Skipped, Some(reason.into()))
-        }
+        None if measured.rounds.is_empty() => (Status::Skipped, Some(NEVER_RAN.into())),
         None => (Status::Ok, None),
     };
     // A failed trial's counts show how it failed.
     let failure = stopped.and_then(|trial| trial.measurement.as_ref());
-    let listeners = || contender.measurements().chain(failure).map(|m| m.listener);
-    let started = contender
+    let listeners = || measured.measurements().chain(failure).map(|m| m.listener);
+    let started = measured
         .measurements()
         .filter(|m| m.listener != Listener::External);
-    let series = Metric::ALL.map(|metric| contender.series(metric));
-    let latency = &contender.stats.latency;
-    let trials: Vec<_> = contender.measurements().collect();
+    let readings = Metric::ALL.map(|metric| measured.readings(metric));
+    let latency = &measured.stats.latency;
+    let trials: Vec<_> = measured.measurements().collect();
     let events = recovery::of_cell(&cell.workload, &trials);
     let pool_waits = trials.iter().filter_map(|m| m.pool.as_ref()?.mean_wait_s);
     CellResult {
@@ -53,57 +54,56 @@ pub(crate) fn result(
             .find(|l| *l == Listener::Unverified)
             .or(listeners().next()),
         first_reply_s: mean(started.map(|m| m.start_s)),
-        requests: failure.map_or(contender.stats.requests, |m| m.stats().requests),
+        requests: failure.map_or(measured.stats.requests, |m| m.stats().requests),
         latency_us: latency.summary(),
         latency_lower_bounds: latency.lower_bounds().into_iter().map(Into::into).collect(),
-        metrics: series
+        metrics: readings
             .iter()
             .filter_map(|s| Some((s.metric, s.estimate(alpha)?)))
             .collect(),
-        at_least: series
+        at_least: readings
             .iter()
-            .filter(|series| contender.is_at_least(series.metric) && !series.readings.is_empty())
-            .map(|series| series.metric)
+            .filter(|readings| {
+                measured.is_at_least(readings.metric) && !readings.by_round.is_empty()
+            })
+            .map(|readings| readings.metric)
             .collect(),
-        disqualified: contender.disqualified,
-        limited_by: contender.limit.by,
-        limited_by_evidence: (status == Status::Ok).then(|| contender.limit.evidence.clone()),
-        resources: server_use(contender),
-        warnings: warning::of_cell(contender, site, &events),
-        rounds: contender
+        disqualified: measured.disqualified,
+        limited_by: measured.limited_by(),
+        limit: measured.limit.clone(),
+        resources: server_use(measured),
+        warnings: warning::of_cell(measured, topology, &events),
+        rounds: measured
             .rounds
             .iter()
-            .map(|r| round(cell, r, &series))
+            .map(|r| round(cell, r, &readings))
             .collect(),
         pool_wait_s: mean(pool_waits),
         target: None,
-        streams: parts::streams(contender, alpha),
-        classes: parts::classes(contender, alpha),
+        streams: parts::streams(measured, alpha),
+        classes: parts::classes(measured, alpha),
         events,
         relay: hosts::relay(cell, &trials),
-        hosts: hosts::of_cell(&trials, site),
-        pooled: contender.stats.clone(),
-        tenths: (0..10).map(|at| tenth(contender, at)).collect(),
+        hosts: hosts::of_cell(&trials, topology),
+        planned: cell.clone(),
+        pooled: measured.stats.clone(),
+        tenths: (0..10).map(|at| tenth(measured, at)).collect(),
     }
 }
 
-fn tenth(contender: &Contender, at: usize) -> Tenth {
-    let (tenths, trials) = (at..at + 1, || contender.measurements());
+fn tenth(measured: &MeasuredCell, at: usize) -> Tenth {
+    let (tenths, trials) = (at..at + 1, || measured.measurements());
     let window_s = mean(trials().map(|trial| trial.load.elapsed_s)).unwrap_or_default();
     let [from_s, to_s] = [at, at + 1].map(|edge| window_s * edge as f64 / 10.0);
     Tenth {
         throughput: mean(trials().filter_map(|trial| trial.throughput_during(&tenths))),
-        p50_us: contender
-            .stats
-            .series
-            .between(from_s, to_s)
-            .quantile_us(0.5),
+        p50_us: measured.stats.series.between(from_s, to_s).quantile_us(0.5),
         threads: mean(trials().filter_map(|trial| trial.threads_during(&tenths))),
     }
 }
 
-fn round(cell: &Cell, round: &Round, series: &[Series]) -> RoundResult {
-    let reading = |series: &Series| Some((series.metric, series.at(round.number)?));
+fn round(cell: &Cell, round: &Round, readings: &[Readings]) -> RoundResult {
+    let reading = |readings: &Readings| Some((readings.metric, readings.at(round.number)?));
     let probe = |probe: &Probe| ProbeResult {
         rate: probe.rate,
         kept: probe.kept,
@@ -113,7 +113,7 @@ fn round(cell: &Cell, round: &Round, series: &[Series]) -> RoundResult {
     };
     RoundResult {
         round: round.number,
-        readings: series.iter().filter_map(reading).collect(),
+        readings: readings.iter().filter_map(reading).collect(),
         trend: round
             .measurement
             .and_then(|trial| trend::of_trial(&cell.workload, trial)),
@@ -124,8 +124,8 @@ fn round(cell: &Cell, round: &Round, series: &[Series]) -> RoundResult {
     }
 }
 
-fn server_use(contender: &Contender) -> Option<ServerUse> {
-    let samples: Vec<_> = contender
+fn server_use(measured: &MeasuredCell) -> Option<ServerUse> {
+    let samples: Vec<_> = measured
         .measurements()
         .filter_map(|m| m.verified())
         .collect();
@@ -142,6 +142,6 @@ fn server_use(contender: &Contender) -> Option<ServerUse> {
         anonymous_bytes: highest(|usage| usage.anonymous_bytes)?,
         threads: highest(|usage| usage.threads)?,
         processes: highest(|usage| usage.processes)?,
-        workers: contender.measurements().find_map(|m| m.workers),
+        workers: measured.measurements().find_map(|m| m.workers),
     })
 }

@@ -1,32 +1,54 @@
 //! Whether a run bears out each of its matrix's claims.
 
+mod figures;
 mod pick;
-mod readings;
-mod wording;
 
+use photofinish_model::metric::Metric;
 use photofinish_model::plan::Claim;
 use photofinish_model::record::Header;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::pick::{Part, Picker};
-use self::readings::{Lack, Readings, Source};
-use super::contender::Contender;
+use self::figures::Reader;
+use self::pick::{CellWindow, Picker};
 use super::history::History;
 use super::interval::Estimate;
-use super::metric::{Metric, Slack};
-use super::site::Site;
+use super::measured::MeasuredCell;
+use super::readings::OpenSides;
 use super::table::alpha_per_look;
+use super::topology::Topology;
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ClaimResult {
-    pub id: String,
-    pub text: String,
+    pub claim: Claim,
     pub outcome: ClaimOutcome,
-    /// The figures behind the outcome, or why there are none.
-    pub evidence: String,
-    /// One for each cell, or pair of cells, that the claim speaks of and that was measured.
     pub checks: Vec<Check>,
+    /// Why it has no checks, or fewer than it asks for: the first reason.
+    pub missing: Option<Missing>,
+}
+
+/// Why a claim missing a figure. Cells go by their ids.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Missing {
+    /// The matrix says so, with this reason.
+    NotMeasured(String),
+    TooFewCpus {
+        needed: usize,
+        had: usize,
+    },
+    NoCells,
+    /// A server, a workload or a value of an axis that the claim names.
+    NotInRun(String),
+    NoSingleRelativeTo,
+    Skipped(String),
+    NoSuchFigure(String),
+    LinesNotCounted {
+        server: String,
+    },
+    Failed(String),
+    NotRunYet(String),
+    UnequalRates(Metric),
+    NoInterval,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -43,20 +65,21 @@ pub struct Check {
     pub cell: String,
     pub against: Option<String>,
     pub figure: Estimate,
-    pub may_be: Slack,
+    pub may_be: OpenSides,
     pub outcome: ClaimOutcome,
 }
 
-impl ClaimOutcome {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Holds => "holds",
-            Self::DoesNotHold => "does not hold",
-            Self::Inconclusive => "inconclusive",
-            Self::NotApplicable => "not applicable",
-        }
+impl Missing {
+    /// Whether the run could have had the figure, which leaves the claim open.
+    fn was_attempted(&self) -> bool {
+        matches!(
+            self,
+            Self::Failed(_) | Self::NotRunYet(_) | Self::UnequalRates(_) | Self::NoInterval
+        )
     }
+}
 
+impl ClaimOutcome {
     fn of(claim: &Claim, bounds: Option<(f64, f64)>) -> Self {
         let (above, below) = (
             claim.above.unwrap_or(0.0),
@@ -73,74 +96,64 @@ impl ClaimOutcome {
 pub(crate) fn judge_all(
     header: &Header,
     histories: &[History],
-    contenders: &[Contender],
-    site: &Site,
+    measured: &[MeasuredCell],
+    topology: &Topology,
 ) -> Vec<ClaimResult> {
-    let source = Source {
+    let reader = Reader {
         header,
         histories,
-        contenders,
+        measured,
     };
     let judge = |claim: &Claim| {
         let picker = Picker {
             cells: &header.plan.cells,
-            cpus: site.server.cpus.len(),
+            cpus: topology.server.cpus.len(),
             headroom: claim.metric.metric().is_some_and(Metric::is_search),
         };
-        judge(claim, header, &picker, &source)
+        judge(claim, header, &picker, &reader)
     };
     header.plan.claims.iter().map(judge).collect()
 }
 
-fn judge(claim: &Claim, header: &Header, picker: &Picker, source: &Source) -> ClaimResult {
+fn judge(claim: &Claim, header: &Header, picker: &Picker, reader: &Reader) -> ClaimResult {
     let plan = &header.plan;
-    let result = |outcome, evidence, checks| ClaimResult {
-        id: claim.id.clone(),
-        text: claim.text.clone(),
-        outcome,
-        evidence,
-        checks,
+    let not_applicable = |why| ClaimResult {
+        claim: claim.clone(),
+        outcome: ClaimOutcome::NotApplicable,
+        checks: Vec::new(),
+        missing: Some(why),
     };
-    let not_applicable = |why| result(ClaimOutcome::NotApplicable, why, Vec::new());
     if let Some(why) = &claim.not_measured {
-        return not_applicable(format!("not measured: {why}"));
+        return not_applicable(Missing::NotMeasured(why.clone()));
     }
-    if picker.cpus < claim.min_cpus {
-        return not_applicable(format!(
-            "it is about a server with {} CPUs or more, and this one had {}",
-            claim.min_cpus, picker.cpus
-        ));
+    let (needed, had) = (claim.min_cpus, picker.cpus);
+    if had < needed {
+        return not_applicable(Missing::TooFewCpus { needed, had });
     }
     let pairs = picker.pairs(claim);
     if pairs.is_empty() {
-        return not_applicable(
-            "not measured: this run does not have the cells that it is about".into(),
-        );
+        return not_applicable(Missing::NoCells);
     }
 
-    let side = |part: &Part| {
-        let readings = source.readings(part, claim.metric)?;
+    let side = |part: &CellWindow| {
+        let figures = reader.figures(part, claim.metric)?;
         let Some(pick) = &claim.relative_to else {
-            return Ok(readings);
+            return Ok(figures);
         };
         let [base] = &picker.counterparts(part, pick)[..] else {
-            return Err(Lack::Absent(
-                "`relative_to` does not pick exactly one cell".into(),
-            ));
+            return Err(Missing::NoSingleRelativeTo);
         };
-        readings.over(&source.readings(base, claim.metric)?)
+        figures.over(&reader.figures(base, claim.metric)?)
     };
     // Any one of them can refute the claim, so they share the chance of error.
     let alpha = alpha_per_look(plan) / pairs.len() as f64;
-    let (mut checks, mut lacks) = (Vec::new(), Vec::new());
+    let (mut checks, mut missing) = (Vec::new(), Vec::new());
     for (part, against) in &pairs {
-        let readings = side(part).and_then(|readings| match against {
-            Some(against) => readings.over(&side(against)?),
-            None => Ok(readings),
+        let figures = side(part).and_then(|figures| match against {
+            Some(against) => figures.over(&side(against)?),
+            None => Ok(figures),
         });
-        match readings
-            .and_then(|readings: Readings| Ok((readings.estimate(alpha)?, readings.slack)))
-        {
+        match figures.and_then(|figures| Ok((figures.estimate(alpha)?, figures.may_be))) {
             Ok((figure, may_be)) => checks.push(Check {
                 cell: plan.cells[part.cell].id.clone(),
                 against: against
@@ -153,25 +166,25 @@ fn judge(claim: &Claim, header: &Header, picker: &Picker, source: &Source) -> Cl
                     figure.bounds().map(|bounds| may_be.widen(bounds)),
                 ),
             }),
-            Err(lack) => lacks.push(lack),
+            Err(why) => missing.push(why),
         }
     }
-    lacks.extend(
-        picker
-            .left_out(claim)
-            .map(|name| Lack::Absent(format!("{name} is not in this run"))),
-    );
+    missing.extend(picker.left_out(claim).map(Missing::NotInRun));
 
     let any = |outcome| checks.iter().any(|check| check.outcome == outcome);
     let outcome = if any(ClaimOutcome::DoesNotHold) {
         ClaimOutcome::DoesNotHold
-    } else if checks.is_empty() && lacks.iter().all(|lack| matches!(lack, Lack::Absent(_))) {
+    } else if checks.is_empty() && !missing.iter().any(Missing::was_attempted) {
         ClaimOutcome::NotApplicable
-    } else if any(ClaimOutcome::Inconclusive) || !lacks.is_empty() {
+    } else if any(ClaimOutcome::Inconclusive) || !missing.is_empty() {
         ClaimOutcome::Inconclusive
     } else {
         ClaimOutcome::Holds
     };
-    let evidence = wording::evidence(claim, outcome, &checks, lacks.first());
-    result(outcome, evidence, checks)
+    ClaimResult {
+        claim: claim.clone(),
+        outcome,
+        checks,
+        missing: missing.into_iter().next(),
+    }
 }

@@ -1,19 +1,20 @@
 //! Which servers meet a workload's target, at what cost, and whether the choice matters.
 
+mod conclusion;
 mod cores;
 mod cost;
 pub(crate) mod target;
-mod wording;
 
+use photofinish_model::metric::Metric;
 use photofinish_model::plan::Target;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::cores::AtCpus;
+pub use self::conclusion::{Conclusion, FewerCpus, Leeway, Saving};
+pub use self::cores::{AtCpus, CpusNeeded};
 pub use self::cost::Cost;
 use self::target::{TargetOutcome, TargetResult};
-use super::contender::Contender;
-use super::metric::Metric;
+use super::measured::MeasuredCell;
 use super::table::{Table, alpha_per_look};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -27,9 +28,8 @@ pub struct Decision {
     pub costs: Vec<Cost>,
     /// False when all meet the target and none is clearly cheaper. Unset where the run cannot tell.
     pub choice_matters: Option<bool>,
-    pub conclusion: String,
-    /// How many CPUs each server needs, where `cpus` is an axis.
-    pub cpus_needed: Vec<String>,
+    #[serde(skip)]
+    pub conclusion: Conclusion,
 }
 
 /// A server at its best setting, whose cell has the figures in `target`.
@@ -41,28 +41,31 @@ pub struct Choice {
     pub outcome: Option<TargetOutcome>,
     /// Where `cpus` is an axis: its best setting with each count.
     pub by_cpus: Vec<AtCpus>,
-    /// Where `cell` is in the results.
+    /// Set if some count in `by_cpus` meets the target.
+    #[serde(skip)]
+    pub needs: Option<CpusNeeded>,
+    /// Where `cell` is in its table.
     #[serde(skip)]
     pub place: usize,
 }
 
 /// A table that has a target. Cells go by their places in it.
-struct Field<'a> {
+struct TargetTable<'a> {
     table: &'a Table<'a>,
-    contenders: &'a [Contender<'a>],
+    measured: &'a [MeasuredCell<'a>],
     targets: Vec<Option<TargetResult>>,
 }
 
 /// A server's settings, and the best of them.
-struct Entrant {
+struct Candidate {
     settings: Vec<usize>,
     best: usize,
 }
 
-/// `all` has a contender for each cell of the plan. Also gives each of the table's cells its result.
+/// The decision, and the result of each of the table's cells. `all` has every cell of the plan.
 pub(crate) fn decide(
     table: &Table,
-    all: &[Contender],
+    all: &[MeasuredCell],
 ) -> Option<(Decision, Vec<Option<TargetResult>>)> {
     let workload = &table.cells[0].workload;
     let wanted = workload.target.filter(|_| !workload.is_headroom())?;
@@ -70,51 +73,57 @@ pub(crate) fn decide(
         .iter()
         .filter(|other| other.cell.workload.is_headroom_of(workload))
         .collect();
-    let judge = |contender: &Contender| {
-        let server = contender.cell.server.label();
+    let judge = |measured: &MeasuredCell| {
+        let server = measured.cell.server.label();
         let search = searches.iter().find(|s| s.cell.server.label() == server);
         // A setting may be picked for its headroom.
-        let name = &contender.cell.server.name;
+        let name = &measured.cell.server.name;
         let settings = table.cells.iter().filter(|cell| cell.server.name == *name);
         let alpha = alpha_per_look(table.plan) / settings.count() as f64;
         Some(TargetResult {
             headroom: search.and_then(|search| target::headroom(search, &wanted, alpha)),
-            ..target::judge(contender, target::alpha(table))?
+            ..target::judge(measured, target::alpha(table))?
         })
     };
-    let contenders = table.part(all);
-    let field = Field {
+    let measured = table.part(all);
+    let judged = TargetTable {
         table,
-        contenders,
-        targets: contenders.iter().map(judge).collect(),
+        measured,
+        targets: measured.iter().map(judge).collect(),
     };
-    let entrant = |settings: Vec<usize>| Entrant {
-        best: field.best(&settings),
+    let candidate = |settings: Vec<usize>| Candidate {
+        best: judged.best(&settings),
         settings,
     };
-    let entrants: Vec<_> = table.servers().map(|all| entrant(all.collect())).collect();
-    let choice = |entrant: &Entrant| Choice {
-        server: field.name(entrant.best),
-        cell: table.cells[entrant.best].id.clone(),
-        outcome: field.outcome(entrant.best),
-        by_cpus: field.by_cpus(entrant),
-        place: table.offset + entrant.best,
+    let candidates: Vec<_> = table
+        .servers()
+        .map(|all| candidate(all.collect()))
+        .collect();
+    let choice = |candidate: &Candidate| {
+        let (best, by_cpus) = (&table.cells[candidate.best], judged.by_cpus(candidate));
+        Choice {
+            server: best.server.name.clone(),
+            cell: best.id.clone(),
+            outcome: judged.outcome(candidate.best),
+            needs: CpusNeeded::of(&by_cpus),
+            by_cpus,
+            place: candidate.best,
+        }
     };
-    let costs = field.costs(&entrants);
-    let (choice_matters, conclusion) = field.conclude(&entrants, &costs);
+    let costs = judged.costs(&candidates);
+    let (choice_matters, conclusion) = judged.conclude(&candidates, &costs);
     let decision = Decision {
         table: workload.label(),
         target: wanted,
-        choices: entrants.iter().map(choice).collect(),
+        choices: candidates.iter().map(choice).collect(),
         costs,
         choice_matters,
         conclusion,
-        cpus_needed: field.cpus_needed(&entrants),
     };
-    Some((decision, field.targets))
+    Some((decision, judged.targets))
 }
 
-impl Field<'_> {
+impl TargetTable<'_> {
     fn outcome(&self, cell: usize) -> Option<TargetOutcome> {
         self.targets[cell].as_ref().map(|target| target.outcome)
     }
@@ -123,16 +132,12 @@ impl Field<'_> {
         self.outcome(cell) == Some(TargetOutcome::Meets)
     }
 
-    fn name(&self, cell: usize) -> String {
-        self.table.cells[cell].server.name.clone()
-    }
-
     fn cpus(&self, cell: usize) -> Option<u32> {
         self.table.cells[cell].server.cpus
     }
 
     fn figure(&self, cell: usize, metric: Metric) -> Option<f64> {
-        let logs = self.contenders[cell].series(metric).logs();
+        let logs = self.measured[cell].readings(metric).logs();
         logs.map(|logs| logs.mean.exp())
     }
 
@@ -169,7 +174,7 @@ impl Field<'_> {
                 true => (self.cpus(cell), figure(Metric::CpuUsPerRequest)),
                 false => (None, 0.0),
             };
-            let is_flawed = self.contenders[cell].disqualified.is_some();
+            let is_flawed = self.measured[cell].disqualified.is_some();
             (class, is_flawed, cost, figure(Metric::P99Us))
         };
         let ranked = settings.iter().map(|cell| (rank(cell), *cell));

@@ -6,7 +6,6 @@ use photofinish_model::plan::{Cell, Load, Plan};
 use photofinish_model::record::{Measurement, Status, Trial};
 
 use super::search::Search;
-use super::table::Table;
 
 /// One cell's trials, in the order in which they ran.
 #[derive(Clone, Debug)]
@@ -21,7 +20,7 @@ pub struct Round<'a> {
     pub number: u32,
     /// The trial, or in a search the fastest probe that kept the target, if any did.
     pub measurement: Option<&'a Measurement>,
-    pub search: Option<Search<'a>>,
+    pub(crate) search: Option<Search<'a>>,
 }
 
 /// One history for each cell of the plan.
@@ -37,28 +36,21 @@ pub fn histories<'a>(plan: &'a Plan, trials: &'a [Trial]) -> Vec<History<'a>> {
     plan.cells.iter().map(history).collect()
 }
 
-impl Table<'_> {
-    /// This table's part of a list that has an item for each cell of the plan.
-    pub fn part<'t, T>(&self, all: &'t [T]) -> &'t [T] {
-        &all[self.offset..][..self.cells.len()]
-    }
-}
-
 impl<'a> History<'a> {
     /// The trial that failed or was skipped, after which the cell is not run again.
-    pub fn stopped_by(&self) -> Option<&'a Trial> {
+    pub(crate) fn stopped_by(&self) -> Option<&'a Trial> {
         let stopped = |trial: &&Trial| trial.status != Status::Ok;
         self.trials.iter().copied().find(stopped)
     }
 
-    pub fn trials_in(&self, round: u32) -> &[&'a Trial] {
+    pub(crate) fn trials_in(&self, round: u32) -> &[&'a Trial] {
         let start = self.trials.partition_point(|trial| trial.round < round);
         let end = self.trials.partition_point(|trial| trial.round <= round);
         &self.trials[start..end]
     }
 
     /// The capacity search of a round as far as it has got, if the cell has one.
-    pub fn search(&self, round: u32) -> Option<Search<'a>> {
+    pub(crate) fn search(&self, round: u32) -> Option<Search<'a>> {
         let Load::Capacity { p99, .. } = self.cell.workload.load() else {
             return None;
         };
@@ -66,7 +58,7 @@ impl<'a> History<'a> {
         Some(Search::new(self.trials_in(round), p99, self.cell))
     }
 
-    pub fn has_finished(&self, round: u32) -> bool {
+    pub(crate) fn has_finished(&self, round: u32) -> bool {
         match self.search(round) {
             Some(search) => search.ending().is_some(),
             None => !self.trials_in(round).is_empty(),

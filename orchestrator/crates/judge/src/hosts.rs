@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::interval::mean;
-use super::site::Site;
+use super::topology::Topology;
 
 /// Rates and shares are means over the rounds.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -42,11 +42,16 @@ pub struct RelayResult {
     pub cores: f64,
 }
 
-pub(crate) fn of_cell(trials: &[&Measurement], site: &Site) -> BTreeMap<String, HostResult> {
+pub(crate) fn of_cell(
+    trials: &[&Measurement],
+    topology: &Topology,
+) -> BTreeMap<String, HostResult> {
     let result = |host: &str| {
         let parts = || trials.iter().filter_map(|trial| trial.hosts.get(host));
         let loads = || parts().filter_map(|part| part.load.as_ref());
-        let samples = trials.iter().filter_map(|trial| site.samples(trial, host));
+        let samples = trials
+            .iter()
+            .filter_map(|trial| topology.samples(trial, host));
         let mut requests = Counts::default();
         loads().for_each(|load| requests.merge(&load.requests));
         let result = HostResult {
@@ -61,7 +66,7 @@ pub(crate) fn of_cell(trials: &[&Measurement], site: &Site) -> BTreeMap<String, 
         };
         Some((host.into(), result))
     };
-    site.hosts().into_iter().filter_map(result).collect()
+    topology.hosts().into_iter().filter_map(result).collect()
 }
 
 pub(crate) fn link(trials: &[&Measurement], host: &str) -> Option<LinkUse> {

@@ -1,18 +1,17 @@
 //! What held a cell back: the first of a list of explanations that the evidence supports.
 
+mod cause;
 mod evidence;
 mod machine;
 
 use photofinish_contract::Service;
-use photofinish_model::plan::{Action, Cell, Load};
+use photofinish_model::plan::{Cell, Load};
 use photofinish_model::record::Measurement;
-use photofinish_model::show::{count, counted, digits, exact, seconds};
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use self::evidence::Evidence;
+pub use self::cause::{Cause, LimitedBy};
+pub use self::evidence::{Evidence, LoadHost};
 use super::history::Round;
-use super::site::Site;
+use super::topology::Topology;
 use super::work;
 
 /// A CPU this busy has no room left. It is short of 1 because two busy parties wait for each other.
@@ -20,100 +19,59 @@ const FULL: f64 = 0.85;
 /// The share of a pool, of the connections or of a reply's time that counts as all of it.
 const MOST: f64 = 0.8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum LimitedBy {
-    Server,
-    LoadGenerator,
-    Service,
-    SharedCpu,
-    Network,
-    Pool,
-    OfferedLoad,
-    Unknown,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limit {
-    pub by: LimitedBy,
-    /// A clause that needs no subject before it.
-    pub evidence: String,
+    pub cause: Cause,
+    /// All that was seen, whichever rule applied.
+    pub evidence: Evidence,
 }
 
-impl LimitedBy {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Server => "server",
-            Self::LoadGenerator => "load-generator",
-            Self::Service => "service",
-            Self::SharedCpu => "shared-cpu",
-            Self::Network => "network",
-            Self::Pool => "pool",
-            Self::OfferedLoad => "offered-load",
-            Self::Unknown => "unknown",
-        }
-    }
-
-    /// Whether the limit is the harness's, which makes the result an "at least".
-    pub fn understates(self) -> bool {
-        matches!(self, Self::LoadGenerator | Self::SharedCpu | Self::Network)
-    }
-
-    fn because(self, evidence: String) -> Limit {
-        Limit { by: self, evidence }
-    }
-}
-
-pub(crate) fn find(cell: &Cell, rounds: &[Round], site: &Site) -> Limit {
-    let trials = telling(rounds);
-    let Some(case) = Case::new(cell, &trials, site) else {
-        return LimitedBy::Unknown.because("no trial reached a limit".into());
-    };
+/// `None` if no trial reached a limit.
+pub(crate) fn find(cell: &Cell, rounds: &[Round], topology: &Topology) -> Option<Limit> {
+    let trials = limiting_trials(rounds);
+    let case = Diagnosis::new(cell, &trials, topology)?;
     let met = match cell.workload.has_streams() {
         true => every_load_was_met(cell, &trials),
         false => case.load_was_met(),
     };
     let explanations = [
-        Case::machine,
-        Case::outage,
-        Case::pool,
-        Case::workers,
-        Case::connection_cap,
-        Case::service_time,
-        Case::one_server_thread,
-        Case::users_mostly_think,
+        Diagnosis::machine,
+        Diagnosis::outage,
+        Diagnosis::pool,
+        Diagnosis::workers,
+        Diagnosis::connection_cap,
+        Diagnosis::service_time,
+        Diagnosis::one_server_thread,
+        Diagnosis::users_mostly_think,
     ];
     let found = met.or_else(|| explanations.iter().find_map(|explain| explain(&case)));
-    found.unwrap_or_else(|| {
-        LimitedBy::Unknown.because(format!("nothing of ours was full; {}", case.shares()))
-    })
+    Some(case.conclude(found.unwrap_or(Cause::NothingFull)))
 }
 
-/// A stream may have got all that it asked for. But a harness that is full distorts every stream.
-pub(crate) fn of_stream(cell: &Cell, rounds: &[Round], whole: &Limit) -> Limit {
-    let case = Case::new(cell, &telling(rounds), &Site::default());
-    case.filter(|_| !whole.by.understates())
-        .and_then(|case| case.load_was_met().or_else(|| case.connection_cap()))
-        .unwrap_or_else(|| whole.clone())
+/// The limit that one stream has by itself: it got all that it asked for, or lacked connections.
+pub(crate) fn of_stream(cell: &Cell, rounds: &[Round]) -> Option<Limit> {
+    let case = Diagnosis::new(cell, &limiting_trials(rounds), &Topology::default())?;
+    let cause = case.load_was_met().or_else(|| case.connection_cap())?;
+    Some(case.conclude(cause))
 }
 
-/// How the harness may have added to the latency, even if the rate was answered.
-pub(crate) fn strain(cell: &Cell, rounds: &[Round], site: &Site) -> Option<String> {
-    let case = Case::new(cell, &telling(rounds), site)?;
+/// How the harness or other work may have added to the latency, even if the rate was answered.
+pub(crate) fn interference(cell: &Cell, rounds: &[Round], topology: &Topology) -> Option<Limit> {
+    let case = Diagnosis::new(cell, &limiting_trials(rounds), topology)?;
     let explanations = [
-        Case::machine,
-        Case::pool,
-        Case::workers,
-        Case::connection_cap,
+        Diagnosis::machine,
+        Diagnosis::pool,
+        Diagnosis::workers,
+        Diagnosis::connection_cap,
     ];
-    match explanations.iter().find_map(|explain| explain(&case)) {
-        Some(limit) if limit.by.understates() => Some(limit.evidence),
-        _ => case.server_crowded(),
-    }
+    let found = explanations.iter().find_map(|explain| explain(&case));
+    let ours = found.filter(|cause| cause.limited_by().understates());
+    let cause = ours.or_else(|| case.server_crowded())?;
+    Some(case.conclude(cause))
 }
 
-/// What limits a capacity shows in the probe just above it.
-fn telling<'a>(rounds: &[Round<'a>]) -> Vec<&'a Measurement> {
+/// The trials that show the limit. In a capacity search, that is the probe just above the capacity.
+fn limiting_trials<'a>(rounds: &[Round<'a>]) -> Vec<&'a Measurement> {
     let trial = |round: &Round<'a>| match &round.search {
         Some(search) => search.misses().first().map(|probe| probe.measurement),
         None => round.measurement,
@@ -121,19 +79,19 @@ fn telling<'a>(rounds: &[Round<'a>]) -> Vec<&'a Measurement> {
     rounds.iter().filter_map(trial).collect()
 }
 
-fn every_load_was_met(cell: &Cell, trials: &[&Measurement]) -> Option<Limit> {
+fn every_load_was_met(cell: &Cell, trials: &[&Measurement]) -> Option<Cause> {
     for stream in 0..cell.workload.streams.len() {
         let part = |trial: &&Measurement| trial.of_stream(&cell.workload, stream);
         let parts: Vec<_> = trials.iter().map(part).collect();
         let (cell, parts) = (cell.of_stream(stream), Vec::from_iter(&parts));
-        Case::new(&cell, &parts, &Site::default())?.load_was_met()?;
+        Diagnosis::new(&cell, &parts, &Topology::default())?.load_was_met()?;
     }
-    Some(LimitedBy::OfferedLoad.because("every stream was answered as fast as it asked".into()))
+    Some(Cause::EveryStreamAnswered)
 }
 
-struct Case<'a> {
+/// What the rules go by. Each is a method, which gives its cause if the evidence supports it.
+struct Diagnosis<'a> {
     cell: &'a Cell,
-    site: Site,
     seen: Evidence,
     /// The time for which the mean reply is known to wait, and to keep a pooled connection.
     wait_s: f64,
@@ -141,13 +99,12 @@ struct Case<'a> {
     service: Option<Service>,
 }
 
-impl<'a> Case<'a> {
-    fn new(cell: &'a Cell, trials: &[&Measurement], site: &Site) -> Option<Self> {
-        let site = site.during(trials.first()?);
+impl<'a> Diagnosis<'a> {
+    fn new(cell: &'a Cell, trials: &[&Measurement], topology: &Topology) -> Option<Self> {
+        let topology = topology.during(trials.first()?);
         Some(Self {
             cell,
-            seen: Evidence::gather(cell, trials, &site),
-            site,
+            seen: Evidence::gather(cell, trials, topology),
             wait_s: work::per_reply(cell, trials, work::wait_s),
             held_s: work::per_reply(cell, trials, work::held_s),
             service: work::services(cell)
@@ -156,96 +113,70 @@ impl<'a> Case<'a> {
         })
     }
 
-    fn load_was_met(&self) -> Option<Limit> {
-        let seen = &self.seen;
-        let evidence = match self.cell.workload.load() {
-            Load::Open { rate, .. } if !seen.rate_missed => match seen.offered_rate {
-                // An event changed it for a while.
-                Some(offered) if (offered / rate - 1.0).abs() > 1e-6 => {
-                    format!(
-                        "the offered {} req/s on average were answered",
-                        digits(offered, 3)
-                    )
-                }
-                _ => format!("the offered {} req/s were answered", exact(rate)),
-            },
-            Load::Users { users, .. }
-                if self.beyond_wait_s() <= 0.1 * (self.think_s()? + self.wait_s) =>
-            {
-                format!(
-                    "the {} were served as fast as they asked",
-                    counted(users as usize, "user")
-                )
-            }
-            Load::Closed { connections } | Load::Count { connections, .. }
-                if self.wait_s > 0.0 && self.beyond_wait_s() <= 0.1 * self.wait_s + 0.001 =>
-            {
-                format!(
-                    "the {} only waited out the endpoint's own {}",
-                    counted(connections as usize, "connection"),
-                    seconds(self.wait_s)
-                )
-            }
-            _ => return None,
-        };
-        Some(LimitedBy::OfferedLoad.because(evidence))
+    fn conclude(self, cause: Cause) -> Limit {
+        Limit {
+            cause,
+            evidence: self.seen,
+        }
     }
 
-    fn outage(&self) -> Option<Limit> {
+    fn load_was_met(&self) -> Option<Cause> {
+        let (seen, wait_s) = (&self.seen, self.wait_s);
+        match self.cell.workload.load() {
+            Load::Open { rate, .. } if !seen.rate_missed => {
+                let changed = seen
+                    .offered_rate
+                    .filter(|offered| (offered / rate - 1.0).abs() > 1e-6);
+                Some(changed.map_or(Cause::RateAnswered(rate), Cause::MeanRateAnswered))
+            }
+            Load::Users { users, .. } => (self.beyond_wait_s() <= 0.1 * (self.think_s()? + wait_s))
+                .then_some(Cause::UsersServed(users)),
+            Load::Closed { connections } | Load::Count { connections, .. } => (wait_s > 0.0
+                && self.beyond_wait_s() <= 0.1 * wait_s + 0.001)
+                .then_some(Cause::OnlyWaited {
+                    connections,
+                    wait_s,
+                }),
+            Load::Open { .. } | Load::Capacity { .. } => None,
+        }
+    }
+
+    fn outage(&self) -> Option<Cause> {
         let mut events = self.cell.workload.events.iter();
-        let service = events.find_map(|event| match event.action {
-            Action::Pause(service) | Action::Restart(service) => Some(service),
-            Action::Rate { .. } => None,
-        })?;
-        let evidence = format!("an event took {service} away for part of the window");
-        Some(LimitedBy::Service.because(evidence))
+        events.find_map(|event| event.action.service().map(Cause::Outage))
     }
 
-    fn pool(&self) -> Option<Limit> {
+    fn pool(&self) -> Option<Cause> {
         let service = self.seen.pool_of.or(self.service)?;
-        let evidence = match self.seen.pool_size.zip(self.seen.pool_waited) {
-            Some((size, waited)) if waited >= 0.5 => format!(
-                "the pool of {size} for {service} was full, with {} requests waiting on average",
-                digits(self.seen.pool_waiting, 2)
-            ),
-            Some(_) => return None,
-            None => {
-                let size = *self.cell.pools.get(&service)?;
-                let queries = self.fills(size as usize)?;
-                format!(
-                    "{} queries ran at a time, on a pool of {size} for {service}",
-                    digits(queries, 2)
-                )
-            }
-        };
-        Some(LimitedBy::Pool.because(evidence))
-    }
-
-    fn workers(&self) -> Option<Limit> {
-        let server = &self.cell.server;
-        let workers = self.seen.workers.filter(|_| server.blocks())?;
-        let (workers, whom) = match server.growth() {
-            None => (workers as f64, counted(workers, "blocked worker")),
-            // Those that a growing pool had on average show in how many waits ran at a time.
-            Some(_) if self.wait_s > 0.0 => (
-                (self.seen.throughput * self.wait_s).max(workers as f64),
-                format!("a pool of threads that grew from {workers}"),
-            ),
-            Some(_) => return None,
-        };
-        let queued = self.seen.in_flight() > 1.1 * workers;
-        let blocked = self.wait_s > 0.0 || work::services(self.cell).next().is_some();
-        (queued && blocked).then(|| {
-            LimitedBy::Pool.because(format!(
-                "{} requests at a time queued for {whom}, while {}",
-                count(self.seen.in_flight().round() as u64),
-                self.server_used()
-            ))
+        if let Some((size, waited)) = self.seen.pool_size.zip(self.seen.pool_waited) {
+            return (waited >= 0.5).then_some(Cause::PoolFull { service, size });
+        }
+        let size = *self.cell.pools.get(&service)?;
+        let queries = self.fills(size as usize)?;
+        Some(Cause::PoolInferredFull {
+            service,
+            size,
+            queries,
         })
     }
 
+    fn workers(&self) -> Option<Cause> {
+        let server = &self.cell.server;
+        let workers = self.seen.workers.filter(|_| server.blocks())?;
+        let grew = server.growth().is_some();
+        let mean_workers = match grew {
+            false => workers as f64,
+            // The mean size of a growing pool shows in how many waits ran at a time.
+            true if self.wait_s > 0.0 => (self.seen.throughput * self.wait_s).max(workers as f64),
+            true => return None,
+        };
+        let queued = self.seen.in_flight() > 1.1 * mean_workers;
+        let blocked = self.wait_s > 0.0 || work::services(self.cell).next().is_some();
+        (queued && blocked).then_some(Cause::WorkersBlocked { workers, grew })
+    }
+
     /// An open loop whose requests waited to be sent, although the server answered those it got.
-    fn connection_cap(&self) -> Option<Limit> {
+    fn connection_cap(&self) -> Option<Cause> {
         let workload = &self.cell.workload;
         let [stream] = &workload.streams[..] else {
             return None;
@@ -258,39 +189,24 @@ impl<'a> Case<'a> {
                 self.seen.service_time_p99_s <= p99.as_secs_f64()
             }
             (Load::Open { .. }, None) => self.beyond_wait_s() <= 0.1 * self.wait_s,
-            _ => return None,
+            (Load::Closed { .. } | Load::Count { .. } | Load::Users { .. }, _) => return None,
         };
         let connections = stream.settings.load.connections();
         let slots = f64::from(connections) * f64::from(stream.settings.pipeline);
-        let evidence = if prompt && self.seen.in_flight() >= MOST * slots {
-            format!(
-                "requests waited for one of the load's {}: raise `connections`",
-                counted(connections as usize, "connection")
-            )
-        } else if prompt && self.seen.sent_late {
-            "the server answered promptly, but the load generator sent requests late".into()
-        } else {
-            return None;
-        };
-        Some(LimitedBy::LoadGenerator.because(evidence))
+        if prompt && self.seen.in_flight() >= MOST * slots {
+            return Some(Cause::TooFewConnections(connections));
+        }
+        (prompt && self.seen.sent_late).then_some(Cause::SentLate)
     }
 
-    fn service_time(&self) -> Option<Limit> {
-        let service = self.service?;
-        let call_s = self.seen.call_time_s?;
-        (call_s >= MOST * self.seen.service_time_s).then(|| {
-            LimitedBy::Service.because(format!(
-                "{service} took {} of the {} that a reply took",
-                seconds(call_s),
-                seconds(self.seen.service_time_s)
-            ))
-        })
+    fn service_time(&self) -> Option<Cause> {
+        let (service, call_s) = (self.service?, self.seen.call_time_s?);
+        (call_s >= MOST * self.seen.service_time_s)
+            .then_some(Cause::ServiceTime { service, call_s })
     }
 
-    fn users_mostly_think(&self) -> Option<Limit> {
-        (self.beyond_wait_s() < self.think_s()? / 2.0).then(|| {
-            LimitedBy::OfferedLoad.because("the users spent most of their time thinking".into())
-        })
+    fn users_mostly_think(&self) -> Option<Cause> {
+        (self.beyond_wait_s() < self.think_s()? / 2.0).then_some(Cause::UsersMostlyThought)
     }
 
     /// The number of waits that ran at a time, if they took up `slots` and more were queued.

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use photofinish_load::{Counts, LatencySummary, Outcome};
+use photofinish_model::metric::Metric;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::contender::Contender;
 use super::interval::Estimate;
-use super::metric::{Metric, Series, Slack};
+use super::measured::MeasuredCell;
+use super::readings::{OpenSides, Readings};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PartResult {
@@ -23,7 +24,7 @@ pub struct PartResult {
     pub at_least: Vec<Metric>,
 }
 
-pub(crate) fn streams(of: &Contender, alpha: f64) -> Vec<PartResult> {
+pub(crate) fn streams(of: &MeasuredCell, alpha: f64) -> Vec<PartResult> {
     let workload = &of.cell.workload;
     let streams = workload.streams.iter().enumerate();
     streams
@@ -32,7 +33,7 @@ pub(crate) fn streams(of: &Contender, alpha: f64) -> Vec<PartResult> {
         .collect()
 }
 
-pub(crate) fn classes(of: &Contender, alpha: f64) -> Vec<PartResult> {
+pub(crate) fn classes(of: &MeasuredCell, alpha: f64) -> Vec<PartResult> {
     let names = of.cell.workload.streams.iter().flat_map(|stream| {
         let classes = stream.classes.iter();
         classes.map(|class| [stream.name.as_str(), class.name.as_str()])
@@ -44,11 +45,11 @@ pub(crate) fn classes(of: &Contender, alpha: f64) -> Vec<PartResult> {
         .collect()
 }
 
-fn part(of: &Contender, classes: Range<usize>, names: [&str; 2], alpha: f64) -> PartResult {
-    let mut series = [Metric::Throughput, Metric::P50Us, Metric::P99Us].map(|metric| Series {
+fn part(of: &MeasuredCell, classes: Range<usize>, names: [&str; 2], alpha: f64) -> PartResult {
+    let mut all = [Metric::Throughput, Metric::P50Us, Metric::P99Us].map(|metric| Readings {
         metric,
-        readings: Vec::new(),
-        slack: Slack::default(),
+        by_round: Vec::new(),
+        may_be: OpenSides::default(),
     });
     let mut pooled = photofinish_load::Stats::default();
     for round in &of.rounds {
@@ -60,30 +61,30 @@ fn part(of: &Contender, classes: Range<usize>, names: [&str; 2], alpha: f64) -> 
             ..trial.load
         };
         let stats = outcome.stats();
-        for series in &mut series {
-            let (reading, is_bound) = match series.metric.quantile() {
+        for readings in &mut all {
+            let (reading, is_bound) = match readings.metric.quantile() {
                 Some(q) => (
                     stats.latency.quantile_us(q),
                     stats.latency.is_lower_bound(q),
                 ),
-                None => (Some(outcome.throughput()), of.limit.by.understates()),
+                None => (Some(outcome.throughput()), of.limited_by().understates()),
             };
-            series
-                .readings
+            readings
+                .by_round
                 .extend(reading.map(|value| (round.number, value)));
-            series.slack.higher |= is_bound;
+            readings.may_be.higher |= is_bound;
         }
         pooled.merge(&stats);
     }
     let [stream, class] = names.map(|name| (!name.is_empty()).then(|| name.into()));
-    let estimate = |series: &Series| Some((series.metric, series.estimate(alpha)?));
-    let bounds = series.iter().filter(|series| series.slack.higher);
+    let estimate = |readings: &Readings| Some((readings.metric, readings.estimate(alpha)?));
+    let bounds = all.iter().filter(|readings| readings.may_be.higher);
     PartResult {
         stream,
         class,
         requests: pooled.requests,
         latency_us: pooled.latency.summary(),
-        metrics: series.iter().filter_map(estimate).collect(),
-        at_least: bounds.map(|series| series.metric).collect(),
+        metrics: all.iter().filter_map(estimate).collect(),
+        at_least: bounds.map(|readings| readings.metric).collect(),
     }
 }

@@ -2,22 +2,21 @@
 
 mod episode;
 mod trial;
-pub mod wording;
 
 use photofinish_load::Point;
-use photofinish_model::plan::{Load, Workload};
+use photofinish_model::plan::{Event, Load, Workload};
 use photofinish_model::record::Measurement;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::episode::episodes;
-use self::trial::{Course, Reading};
+pub use self::episode::{Episode, episodes};
+use self::trial::{Effect, TrialEffect};
 
 /// One event, or several that overlap.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct EventResult {
-    /// `PostgreSQL paused at 5s for 5s`
-    pub event: String,
+    #[serde(skip)]
+    pub planned: Vec<Event>,
     /// When it really began and ended, since the window opened: medians over the rounds.
     pub from_s: f64,
     pub until_s: f64,
@@ -63,7 +62,7 @@ pub struct Spread {
     pub most: f64,
 }
 
-pub fn of_cell(workload: &Workload, trials: &[&Measurement]) -> Vec<EventResult> {
+pub(crate) fn of_cell(workload: &Workload, trials: &[&Measurement]) -> Vec<EventResult> {
     let episodes = episodes(workload);
     let result = |at: usize| {
         let times = |trial: &Measurement| episode::times(&episodes, at, trial);
@@ -83,7 +82,7 @@ pub fn of_cell(workload: &Workload, trials: &[&Measurement]) -> Vec<EventResult>
             Recovery::of(&workload.streams[stream].name, &readings)
         };
         Some(EventResult {
-            event: episodes[at].name.clone(),
+            planned: episodes[at].events.into(),
             from_s: median(&|trial| Some(times(trial).event.start))?,
             until_s: median(&|trial| Some(times(trial).event.end))?,
             memory_before_bytes: median(&|trial| {
@@ -105,7 +104,7 @@ fn read(
     stream: usize,
     trial: &Measurement,
     times: &trial::Times,
-) -> Option<Reading> {
+) -> Option<TrialEffect> {
     let classes = trial.classes(workload.classes_of(stream)).iter();
     let traces: Vec<_> = classes
         .map(|class| &class.trace)
@@ -116,12 +115,12 @@ fn read(
 }
 
 impl Recovery {
-    fn of(stream: &str, readings: &[Reading]) -> Self {
-        let split = |reading: &Reading| match reading.course {
-            Course::Unaffected => (Aftermath::Unaffected, None),
-            Course::Recovered(after_s) => (Aftermath::Recovered, Some(after_s)),
-            Course::NotRecovered(after_s) => (Aftermath::NotRecovered, Some(after_s)),
-            Course::Unknown => (Aftermath::Unknown, None),
+    fn of(stream: &str, readings: &[TrialEffect]) -> Self {
+        let split = |reading: &TrialEffect| match reading.effect {
+            Effect::Unaffected => (Aftermath::Unaffected, None),
+            Effect::Recovered(after_s) => (Aftermath::Recovered, Some(after_s)),
+            Effect::NotRecovered(after_s) => (Aftermath::NotRecovered, Some(after_s)),
+            Effect::Unknown => (Aftermath::Unknown, None),
         };
         let (rounds, times): (Vec<_>, Vec<_>) = readings.iter().map(split).unzip();
         let mut known = rounds.clone();

@@ -1,32 +1,36 @@
-//! The shape of `results.json`, from which every report is drawn.
+//! A run's results, as a tree: tables own their cells, comparisons, findings and streams.
+//!
+//! The report flattens it into `results.json`, whose schema takes its descriptions from the doc
+//! comments here. It writes the `serde(skip)` fields itself, in words, or leaves them out.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use photofinish_load::{Counts, LatencySummary, Stats};
-use photofinish_model::plan::{Params, Plan, Workload};
+use photofinish_model::metric::Metric;
+use photofinish_model::plan::{Cell, Params, Plan, Workload};
 use photofinish_model::record::{Build, HostState, Listener, MatrixFile, Status};
+use photofinish_model::warning::Warning;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::claims::ClaimResult;
-use super::contender::Disqualified;
 use super::decision::Decision;
 use super::decision::target::TargetResult;
+use super::findings::Finding;
 use super::hosts::{HostResult, RelayResult};
-use super::interval::Estimate;
-use super::limit::LimitedBy;
-use super::metric::{Metric, Slack};
+use super::interval::{Estimate, Logs};
+use super::limit::{Limit, LimitedBy};
+use super::measured::Disqualified;
 use super::parts::PartResult;
+use super::readings::{OpenSides, Readings};
 use super::recovery::EventResult;
 use super::search::Ending;
 use super::trend::Trend;
 use super::verdict::{Doubt, Verdict};
-use super::warning::Warning;
+use super::warning::CellWarning;
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug)]
 pub struct Results {
-    pub format: u32,
     pub title: String,
     pub started_at: String,
     /// False if the run was interrupted with trials still to do.
@@ -34,24 +38,12 @@ pub struct Results {
     pub build: Build,
     pub matrix: MatrixFile,
     pub hosts: BTreeMap<String, HostState>,
-    /// One for each table that has a target.
-    pub decisions: Vec<Decision>,
-    pub findings: Vec<Finding>,
     /// About the whole run. Each cell has its own besides.
     pub warnings: Vec<Warning>,
     pub tables: Vec<TableResult>,
-    /// In the order of the plan's cells.
-    pub cells: Vec<CellResult>,
-    pub comparisons: Vec<Comparison>,
-    /// Each server's best setting against the baseline's best, on the leading metric.
-    pub best_comparisons: Vec<Comparison>,
     pub curves: Vec<Curve>,
     pub claims: Vec<ClaimResult>,
-    /// Every setting.
     pub plan: Plan,
-    /// Each stream of the workloads that have several, as a workload of its own.
-    #[serde(skip)]
-    pub by_stream: Option<Box<Results>>,
 }
 
 /// One workload setting. In the file it names no cells: they name it, in `table`.
@@ -61,18 +53,22 @@ pub struct TableResult {
     pub leading_metric: Metric,
     /// The id of the baseline's first setting.
     pub baseline: String,
-    /// Its parts of the lists in [`Results`].
+    /// At least one, in the order of the plan.
     #[serde(skip)]
-    pub cells: Range<usize>,
+    pub cells: Vec<CellResult>,
     #[serde(skip)]
-    pub comparisons: Range<usize>,
+    pub comparisons: Vec<Comparison>,
+    /// Each server's best setting against the baseline's best, on the leading metric.
     #[serde(skip)]
-    pub best_comparisons: Range<usize>,
+    pub best_comparisons: Vec<Comparison>,
     #[serde(skip)]
-    pub findings: Range<usize>,
-    /// Its part of the tables in [`Results::by_stream`].
+    pub findings: Vec<Finding>,
+    /// Set where the workload has a target.
     #[serde(skip)]
-    pub streams: Range<usize>,
+    pub decision: Option<Decision>,
+    /// Where the workload has several streams: each as a table of its own, with the same rows.
+    #[serde(skip)]
+    pub streams: Vec<TableResult>,
     /// The metrics that it shows with verdicts, the leading one first.
     #[serde(skip)]
     pub judged: Vec<Metric>,
@@ -104,27 +100,32 @@ pub struct CellResult {
     pub at_least: Vec<Metric>,
     pub disqualified: Option<Disqualified>,
     pub limited_by: LimitedBy,
-    pub limited_by_evidence: Option<String>,
+    /// Unset if no trial reached a limit.
+    #[serde(skip)]
+    pub limit: Option<Limit>,
+    #[serde(skip)]
     pub resources: Option<ServerUse>,
-    pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub warnings: Vec<CellWarning>,
+    #[serde(skip)]
     pub rounds: Vec<RoundResult>,
-    /// The mean time that a call waited for a pooled connection, by a built-in server's own count.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip)]
     pub pool_wait_s: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip)]
     pub target: Option<TargetResult>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip)]
     pub streams: Vec<PartResult>,
-    /// Those of every mix.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip)]
     pub classes: Vec<PartResult>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip)]
     pub events: Vec<EventResult>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip)]
     pub relay: Option<RelayResult>,
-    /// Where the plan has hosts: each one's part, by its name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip)]
     pub hosts: BTreeMap<String, HostResult>,
+    /// Its settings.
+    #[serde(skip)]
+    pub planned: Cell,
     /// Over all rounds.
     #[serde(skip)]
     pub pooled: Stats,
@@ -194,21 +195,14 @@ pub struct Comparison {
     /// Why the verdict is inconclusive.
     pub doubt: Option<Doubt>,
     /// Whether the true ratio may lie beyond the interval, because a figure is only a bound.
-    pub may_be: Slack,
+    pub may_be: OpenSides,
     /// The rounds that both cells ran.
     pub rounds: u32,
     /// The rounds in all that would end a doubt of noise, if the figures stayed as they are.
     pub rounds_needed: Option<u32>,
-    /// Where `cell` and `against` are in [`Results::cells`].
+    /// Where `cell` and `against` are in their table.
     #[serde(skip)]
     pub places: (usize, usize),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Finding {
-    /// The id of its table.
-    pub table: String,
-    pub text: String,
 }
 
 /// Latency against load: the tables of one workload that differ only in their rate.
@@ -226,36 +220,76 @@ pub struct CurvePoint {
     pub rate: f64,
     /// The id of the table that has the figures.
     pub table: String,
+    /// Where that is in [`Results::tables`].
     #[serde(skip)]
-    pub cells: Range<usize>,
+    pub place: usize,
 }
 
 impl Results {
-    pub fn workload(&self, table: &TableResult) -> &Workload {
-        &self.plan.cells[table.cells.start].workload
-    }
-
-    /// The tables of its streams, if it has several, with the results that they belong to.
-    pub fn streams_of(&self, table: &TableResult) -> Vec<(&Results, &TableResult)> {
-        let Some(results) = self.by_stream.as_deref() else {
-            return Vec::new();
-        };
-        let tables = results.tables[table.streams.clone()].iter();
-        tables.map(|table| (results, table)).collect()
-    }
-
-    /// Where its servers are ranked by speed: the tables of its streams, or else itself.
-    pub fn races_of<'a>(&'a self, table: &'a TableResult) -> Vec<(&'a Results, &'a TableResult)> {
-        match self.streams_of(table) {
-            streams if streams.is_empty() => vec![(self, table)],
-            streams => streams,
-        }
+    /// In the order of the plan.
+    pub fn cells(&self) -> impl Iterator<Item = &CellResult> + Clone {
+        self.tables.iter().flat_map(|table| &table.cells)
     }
 
     /// The cells, then those of single streams.
     pub fn all_cells(&self) -> impl Iterator<Item = &CellResult> {
-        let of_streams = self.by_stream.iter().flat_map(|results| &results.cells);
-        self.cells.iter().chain(of_streams)
+        let streams = self.tables.iter().flat_map(|table| &table.streams);
+        self.cells().chain(streams.flat_map(|table| &table.cells))
+    }
+
+    /// Each table that has a target, with its decision.
+    pub fn decisions(&self) -> impl Iterator<Item = (&TableResult, &Decision)> {
+        let tables = self.tables.iter();
+        tables.filter_map(|table| Some((table, table.decision.as_ref()?)))
+    }
+
+    /// Those of every table and its streams.
+    pub fn comparisons(&self) -> Vec<Comparison> {
+        self.flatten(|table| &table.comparisons)
+    }
+
+    pub fn best_comparisons(&self) -> Vec<Comparison> {
+        self.flatten(|table| &table.best_comparisons)
+    }
+
+    /// A stream's comparisons follow its table's, and name the whole cells and the stream.
+    fn flatten(&self, of: fn(&TableResult) -> &[Comparison]) -> Vec<Comparison> {
+        let mut all = Vec::new();
+        for table in &self.tables {
+            all.extend_from_slice(of(table));
+            for (stream, of_stream) in table.workload().streams.iter().zip(&table.streams) {
+                all.extend(of(of_stream).iter().map(|comparison| {
+                    let (cell, against) = table.cells_of(comparison);
+                    Comparison {
+                        cell: cell.id.clone(),
+                        against: against.id.clone(),
+                        stream: Some(stream.name.clone()),
+                        ..*comparison
+                    }
+                }));
+            }
+        }
+        all
+    }
+}
+
+impl TableResult {
+    pub fn workload(&self) -> &Workload {
+        &self.cells[0].planned.workload
+    }
+
+    /// Where its servers are ranked by speed: the tables of its streams, or else itself.
+    pub fn races(&self) -> &[TableResult] {
+        match &self.streams[..] {
+            [] => std::slice::from_ref(self),
+            streams => streams,
+        }
+    }
+
+    /// The cell of one of its comparisons, and the one that it is against.
+    pub fn cells_of(&self, comparison: &Comparison) -> (&CellResult, &CellResult) {
+        let (cell, against) = comparison.places;
+        (&self.cells[cell], &self.cells[against])
     }
 }
 
@@ -265,13 +299,16 @@ impl CellResult {
         photofinish_model::plan::label(&self.server, &self.server_params)
     }
 
-    /// A metric as it prints, with "≥" if it is a lower bound.
-    pub fn figure(&self, metric: Metric, most_digits: i32) -> Option<String> {
-        let value = super::figures::value(metric, self.metrics.get(&metric)?, most_digits);
-        Some(if self.at_least.contains(&metric) {
-            format!("≥{value}")
-        } else {
-            value
-        })
+    /// Its readings of a metric, for a comparison with a cell of another run.
+    pub fn logs(&self, metric: Metric) -> Option<Logs> {
+        let reading = |round: &RoundResult| Some((round.round, *round.readings.get(&metric)?));
+        let by_round = self.rounds.iter().filter_map(reading).collect();
+        let may_be = OpenSides::default();
+        Readings {
+            metric,
+            by_round,
+            may_be,
+        }
+        .logs()
     }
 }

@@ -14,20 +14,21 @@ const HEADROOM_STEP: f64 = 1.1;
 pub(crate) const MOST_PROBES: usize = 24;
 pub(crate) const HIGHEST_RATE: f64 = 1e7;
 
-/// Queued requests count in part towards throughput, so this shortfall is an overload of twice it.
+/// The share of a probe's requests that may be left queued. A queued request counts in part towards
+/// the throughput, so this allows an overload of twice as much.
 const MOST_SHORTFALL: f64 = 0.01;
 /// Allows for rounding in rates that are a whole step apart.
-const SLACK: f64 = 1.000_001;
+const ROUNDING: f64 = 1.000_001;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Probe<'a> {
+pub(crate) struct Probe<'a> {
     pub rate: f64,
     pub kept: bool,
     pub measurement: &'a Measurement,
 }
 
 #[derive(Clone, Debug)]
-pub struct Search<'a> {
+pub(crate) struct Search<'a> {
     /// In the order in which they ran.
     pub probes: Vec<Probe<'a>>,
     /// The lowest rate worth trying: below it a window holds too few requests.
@@ -48,7 +49,7 @@ pub enum Ending {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(trials: &[&'a Trial], target: Duration, cell: &Cell) -> Self {
+    pub(crate) fn new(trials: &[&'a Trial], target: Duration, cell: &Cell) -> Self {
         let probe = |trial: &&'a Trial| {
             let measurement = trial.measurement.as_ref()?;
             Some(Probe {
@@ -68,18 +69,18 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn highest_kept(&self) -> Option<&Probe<'a>> {
+    pub(crate) fn highest_kept(&self) -> Option<&Probe<'a>> {
         let kept = self.probes.iter().filter(|probe| probe.kept);
         kept.max_by(|a, b| a.rate.total_cmp(&b.rate))
     }
 
     /// The highest rate that kept the target, or zero.
-    pub fn capacity(&self) -> f64 {
+    pub(crate) fn capacity(&self) -> f64 {
         self.highest_kept().map_or(0.0, |probe| probe.rate)
     }
 
     /// The misses above the capacity, slowest first. One below it was noise.
-    pub fn misses(&self) -> Vec<&Probe<'a>> {
+    pub(crate) fn misses(&self) -> Vec<&Probe<'a>> {
         let capacity = self.capacity();
         let mut misses: Vec<_> = self.probes.iter().filter(|p| p.rate > capacity).collect();
         misses.sort_by(|a, b| a.rate.total_cmp(&b.rate));
@@ -87,13 +88,13 @@ impl<'a> Search<'a> {
     }
 
     /// Whether `rate` is at most a step above the capacity, or is the floor when nothing was kept.
-    pub fn is_next_above(&self, rate: f64) -> bool {
-        rate <= (self.capacity() * self.step).max(self.floor) * SLACK
+    pub(crate) fn is_next_above(&self, rate: f64) -> bool {
+        rate <= (self.capacity() * self.step).max(self.floor) * ROUNDING
     }
 
-    pub fn ending(&self) -> Option<Ending> {
+    pub(crate) fn ending(&self) -> Option<Ending> {
         let confirmed = matches!(self.misses()[..], [first, second, ..]
-            if self.is_next_above(first.rate) && second.rate <= first.rate * self.step * SLACK);
+            if self.is_next_above(first.rate) && second.rate <= first.rate * self.step * ROUNDING);
         if confirmed && self.highest_kept().is_some() {
             Some(Ending::Found)
         } else if confirmed {

@@ -3,17 +3,17 @@
 use photofinish_model::plan::Cell;
 use photofinish_model::record::Trial;
 
-use super::contender::Contender;
 use super::history::History;
+use super::measured::MeasuredCell;
 use super::table::Table;
 
 /// One stream of a cell, with its part of the cell's trials.
-pub struct Alone {
-    pub cell: Cell,
+pub struct StreamHistory {
+    cell: Cell,
     trials: Vec<Trial>,
 }
 
-impl Alone {
+impl StreamHistory {
     pub fn history(&self) -> History<'_> {
         History {
             cell: &self.cell,
@@ -23,7 +23,7 @@ impl Alone {
 }
 
 /// One stream of each of a table's cells.
-pub fn column(histories: &[History], stream: usize) -> Vec<Alone> {
+pub fn stream_histories(histories: &[History], stream: usize) -> Vec<StreamHistory> {
     let alone = |history: &History| {
         let cell = history.cell.of_stream(stream);
         let trial = |trial: &&Trial| Trial {
@@ -35,7 +35,7 @@ pub fn column(histories: &[History], stream: usize) -> Vec<Alone> {
                 .map(|whole| whole.of_stream(&history.cell.workload, stream)),
             ..**trial
         };
-        Alone {
+        StreamHistory {
             trials: history.trials.iter().map(trial).collect(),
             cell,
         }
@@ -44,22 +44,22 @@ pub fn column(histories: &[History], stream: usize) -> Vec<Alone> {
 }
 
 /// Hands `judge` one stream of a table, in the form that a whole table has.
-pub fn judge<T>(
+pub(crate) fn judge<T>(
     table: &Table,
     histories: &[History],
-    wholes: &[Contender],
+    wholes: &[MeasuredCell],
     stream: usize,
-    judge: impl FnOnce(&Table, &[History], &[Contender]) -> T,
+    judge: impl FnOnce(&Table, &[History], &[MeasuredCell]) -> T,
 ) -> T {
-    let column = column(histories, stream);
-    let cells: Vec<_> = column.iter().map(|alone| alone.cell.clone()).collect();
-    let histories: Vec<_> = column.iter().map(Alone::history).collect();
-    let contender = |(history, whole)| Contender::of_stream(history, whole);
-    let contenders: Vec<_> = histories.iter().zip(wholes).map(contender).collect();
+    let streams = stream_histories(histories, stream);
+    let cells: Vec<_> = streams.iter().map(|alone| alone.cell.clone()).collect();
+    let histories: Vec<_> = streams.iter().map(StreamHistory::history).collect();
+    let measure = |(history, whole)| MeasuredCell::of_stream(history, whole);
+    let measured: Vec<_> = histories.iter().zip(wholes).map(measure).collect();
     let alone = Table {
         cells: &cells,
         siblings: table.cells[0].workload.streams.len(),
         ..*table
     };
-    judge(&alone, &histories, &contenders)
+    judge(&alone, &histories, &measured)
 }

@@ -3,24 +3,24 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
+use photofinish_model::metric::Metric;
 use photofinish_model::plan::{Cell, Plan, Rounds, param_text, runs};
 
 use super::interval::ALPHA;
-use super::metric::Metric;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub plan: &'a Plan,
     /// Where its cells start in the plan.
     pub offset: usize,
     pub cells: &'a [Cell],
-    /// How many tables share its chance of error: those of a workload's streams do.
+    /// One, unless it is a stream's table: a workload's streams share the chance of error.
     pub siblings: usize,
 }
 
 /// Who is compared with whom, by place in the table.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Pairing {
+pub(crate) struct Pairing {
     /// Each cell but the baseline's first, with the cell that it is compared against.
     pub pairs: Vec<(usize, usize)>,
     /// The baseline server's settings.
@@ -31,7 +31,7 @@ pub struct Pairing {
     pub alpha: f64,
 }
 
-pub fn tables(plan: &Plan) -> Vec<Table<'_>> {
+pub(crate) fn tables(plan: &Plan) -> Vec<Table<'_>> {
     plan.tables()
         .map(|range| Table {
             plan,
@@ -52,16 +52,21 @@ pub fn alpha_per_look(plan: &Plan) -> f64 {
 }
 
 impl Table<'_> {
-    pub fn leading(&self) -> Metric {
+    /// This table's part of a list that has an item for each cell of the plan.
+    pub(crate) fn part<'t, T>(&self, all: &'t [T]) -> &'t [T] {
+        &all[self.offset..][..self.cells.len()]
+    }
+
+    pub(crate) fn leading(&self) -> Metric {
         Metric::leading(&self.cells[0].workload)
     }
 
     /// The places of each server's settings.
-    pub fn servers(&self) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn servers(&self) -> impl Iterator<Item = Range<usize>> {
         runs(self.cells, |a, b| a.server.name == b.server.name)
     }
 
-    pub fn pairing(&self) -> Pairing {
+    pub(crate) fn pairing(&self) -> Pairing {
         let servers: Vec<_> = self.servers().collect();
         let baseline = servers
             .iter()

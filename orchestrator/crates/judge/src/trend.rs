@@ -33,13 +33,13 @@ pub(crate) fn of_trial(workload: &Workload, measurement: &Measurement) -> Option
         .first()
         .map_or(1.0, |event| event.at.as_secs_f64() / window_s);
     let count = ((calm * tenths.len() as f64) as usize).min(tenths.len());
-    of_slices(
+    of_tenths(
         &tenths[..count],
         window_s * count as f64 / tenths.len() as f64,
     )
 }
 
-fn of_slices(tenths: &[f64], window_s: f64) -> Option<Trend> {
+fn of_tenths(tenths: &[f64], window_s: f64) -> Option<Trend> {
     let level = mean(tenths.iter().copied()).filter(|level| *level > 0.0 && tenths.len() >= 6)?;
     let count = tenths.len() as f64;
     let points = || {
@@ -102,7 +102,7 @@ mod tests {
     #[test]
     fn a_step_is_flagged_with_a_warmup_that_covers_it() {
         let tenths = [41.0, 40.0, 42.0, 41.0, 55.0, 54.0, 56.0, 55.0, 55.0, 54.0];
-        let trend = of_slices(&tenths, 10.0).unwrap();
+        let trend = of_tenths(&tenths, 10.0).unwrap();
         assert_eq!(trend.settled_after_s, Some(4.0));
         assert_eq!(warmup_to_try(&[trend], 2 * SECOND, 10 * SECOND), 8 * SECOND);
     }
@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn a_climb_that_never_ends_asks_for_more_than_the_window() {
         let tenths: Vec<_> = (10..20).map(f64::from).collect();
-        let trend = of_slices(&tenths, 10.0).unwrap();
+        let trend = of_tenths(&tenths, 10.0).unwrap();
         assert_eq!(
             warmup_to_try(&[trend], 2 * SECOND, 10 * SECOND),
             22 * SECOND
@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn level_empty_and_idle_windows_have_no_trend() {
         for tenths in [&[5.0; 10][..], &[0.0; 10], &[], &[f64::NAN; 10]] {
-            assert_eq!(of_slices(tenths, 1.0), None);
+            assert_eq!(of_tenths(tenths, 1.0), None);
         }
     }
 

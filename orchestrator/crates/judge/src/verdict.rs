@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
+use photofinish_model::metric::Metric;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::contender::{Contender, Disqualified};
 use super::interval::Estimate;
-use super::metric::{Metric, Series, Slack};
-
-/// CPU per request falls as load rises, so it is compared only between rates this close.
-pub const EQUAL_RATES: f64 = 1.03;
+use super::measured::{Disqualified, MeasuredCell};
+use super::readings::{OpenSides, Readings};
+use super::results::Comparison;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -33,41 +32,17 @@ pub enum Doubt {
     Audit,
 }
 
-/// One cell against another on one metric, by their places in the table.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Duel {
-    pub cell: usize,
-    pub against: usize,
-    pub ratio: Estimate,
-    pub slack: Slack,
-    pub verdict: Verdict,
-    pub doubt: Option<Doubt>,
-    /// The rounds that both cells ran.
-    pub rounds: u32,
-    /// The rounds in all that would end a doubt of noise, if the figures stayed as they are.
-    pub rounds_needed: Option<u32>,
-}
-
-/// Judges the cells of one table on one metric.
+/// Compares the cells of one table on one metric. Cells go by their places in the table.
 #[derive(Debug)]
-pub struct Judge<'a> {
-    contenders: &'a [Contender<'a>],
-    series: Vec<Series>,
+pub(crate) struct Comparer<'a> {
+    measured: &'a [MeasuredCell<'a>],
+    readings: Vec<Readings>,
     metric: Metric,
     margin: f64,
     alpha: f64,
 }
 
 impl Verdict {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Better => "better",
-            Self::Worse => "worse",
-            Self::Tie => "tie",
-            Self::Inconclusive => "inconclusive",
-        }
-    }
-
     fn of(metric: Metric, (low, high): (f64, f64), margin: f64) -> Self {
         if low >= 1.0 - margin && high <= 1.0 + margin {
             Self::Tie
@@ -81,21 +56,16 @@ impl Verdict {
     }
 }
 
-impl Slack {
-    /// What an interval proves once it is opened on each side where the truth may lie beyond it.
-    pub fn widen(self, (low, high): (f64, f64)) -> (f64, f64) {
-        (
-            if self.lower { 0.0 } else { low },
-            if self.higher { f64::INFINITY } else { high },
-        )
-    }
-}
-
-impl<'a> Judge<'a> {
-    pub fn new(contenders: &'a [Contender<'a>], metric: Metric, margin: f64, alpha: f64) -> Self {
+impl<'a> Comparer<'a> {
+    pub(crate) fn new(
+        measured: &'a [MeasuredCell<'a>],
+        metric: Metric,
+        margin: f64,
+        alpha: f64,
+    ) -> Self {
         Self {
-            contenders,
-            series: contenders.iter().map(|c| c.series(metric)).collect(),
+            measured,
+            readings: measured.iter().map(|c| c.readings(metric)).collect(),
             metric,
             margin,
             alpha,
@@ -103,20 +73,20 @@ impl<'a> Judge<'a> {
     }
 
     /// `None` when the two have no round in common, or cannot fairly be compared on this metric.
-    pub fn pair(&self, cell: usize, against: usize) -> Option<Duel> {
-        let (ours, theirs) = (&self.series[cell], &self.series[against]);
+    pub(crate) fn pair(&self, cell: usize, against: usize) -> Option<Comparison> {
+        let (ours, theirs) = (&self.readings[cell], &self.readings[against]);
         let ratio = ours.paired(theirs)?.estimate(self.alpha);
         self.rule(
             cell,
             against,
             ratio,
-            ours.slack.over(theirs.slack),
+            ours.may_be.over(theirs.may_be),
             self.alpha,
         )
     }
 
     /// One server's best setting against another's.
-    pub fn best(&self, ours: Range<usize>, theirs: Range<usize>) -> Option<Duel> {
+    pub(crate) fn best(&self, ours: Range<usize>, theirs: Range<usize>) -> Option<Comparison> {
         let (ours, theirs) = (self.eligible(ours), self.eligible(theirs));
         self.picked(
             (self.leader(&ours)?, &ours),
@@ -126,13 +96,13 @@ impl<'a> Judge<'a> {
 
     /// Two cells, each with the settings that it was picked from.
     ///
-    /// Either may only look best by luck. So the claim that ours is ahead has to hold against every
-    /// setting of theirs, and pays for each of ours that could have been picked; and the reverse.
-    pub fn picked(
+    /// Either may look best only by luck. So ours is ahead only if it beats every setting of theirs,
+    /// with the chance of error shared among all of our settings. The same holds for theirs.
+    pub(crate) fn picked(
         &self,
         (cell, ours): (usize, &[usize]),
         (against, theirs): (usize, &[usize]),
-    ) -> Option<Duel> {
+    ) -> Option<Comparison> {
         let lead = self.least_lead(cell, theirs, ours.len());
         let deficit = self.least_lead(against, ours, theirs.len());
         let bounds = lead.zip(deficit).map(|(lead, deficit)| {
@@ -142,15 +112,15 @@ impl<'a> Judge<'a> {
                 (deficit, -lead)
             }
         });
-        let logs = self.series[cell].paired(&self.series[against])?;
+        let logs = self.readings[cell].paired(&self.readings[against])?;
         let ratio = Estimate::from_logs(logs.mean, bounds);
-        let any_slack = |cells: &[usize]| Slack {
-            higher: cells.iter().any(|&cell| self.series[cell].slack.higher),
-            lower: cells.iter().any(|&cell| self.series[cell].slack.lower),
+        let open_sides = |cells: &[usize]| OpenSides {
+            higher: cells.iter().any(|&cell| self.readings[cell].may_be.higher),
+            lower: cells.iter().any(|&cell| self.readings[cell].may_be.lower),
         };
-        let slack = any_slack(ours).over(any_slack(theirs));
+        let may_be = open_sides(ours).over(open_sides(theirs));
         let alpha = self.alpha / ours.len().max(theirs.len()) as f64;
-        self.rule(cell, against, ratio, slack, alpha)
+        self.rule(cell, against, ratio, may_be, alpha)
     }
 
     fn rule(
@@ -158,30 +128,33 @@ impl<'a> Judge<'a> {
         cell: usize,
         against: usize,
         ratio: Estimate,
-        slack: Slack,
+        may_be: OpenSides,
         alpha: f64,
-    ) -> Option<Duel> {
+    ) -> Option<Comparison> {
         if self.metric.falls_with_load()
-            && !self.contenders[cell].matches_rates_of(&self.contenders[against])
+            && !self.measured[cell].matches_rates_of(&self.measured[against])
         {
             return None;
         }
-        let logs = self.series[cell].paired(&self.series[against])?;
-        let ruling = self.verdict(cell, against, ratio, slack);
+        let logs = self.readings[cell].paired(&self.readings[against])?;
+        let ruling = self.verdict(cell, against, ratio, may_be);
         let rounds_needed = (ruling == Err(Doubt::Noise)).then(|| {
             let to_tie =
                 ((1.0 + self.margin).ln() - logs.mean).min(logs.mean - (1.0 - self.margin).ln());
-            let can_tie = slack == Slack::default();
+            let can_tie = may_be == OpenSides::default();
             logs.rounds_for(
                 logs.mean.abs().max(if can_tie { to_tie } else { 0.0 }),
                 alpha,
             )
         });
-        Some(Duel {
-            cell,
-            against,
+        Some(Comparison {
+            cell: self.measured[cell].cell.id.clone(),
+            against: self.measured[against].cell.id.clone(),
+            places: (cell, against),
+            stream: None,
+            metric: self.metric,
             ratio,
-            slack,
+            may_be,
             verdict: ruling.unwrap_or(Verdict::Inconclusive),
             doubt: ruling.err(),
             rounds: logs.count,
@@ -194,10 +167,10 @@ impl<'a> Judge<'a> {
         cell: usize,
         against: usize,
         ratio: Estimate,
-        slack: Slack,
+        may_be: OpenSides,
     ) -> Result<Verdict, Doubt> {
         let bounds = ratio.bounds().ok_or(Doubt::OneRound)?;
-        let judge = |bounds| Verdict::of(self.metric, slack.widen(bounds), self.margin);
+        let judge = |bounds| Verdict::of(self.metric, may_be.widen(bounds), self.margin);
         let verdict = judge(bounds);
         let flattered = match verdict {
             Verdict::Better => &[cell][..],
@@ -206,12 +179,12 @@ impl<'a> Judge<'a> {
         };
         match flattered
             .iter()
-            .find_map(|&at| self.contenders[at].disqualified)
+            .find_map(|&at| self.measured[at].disqualified)
         {
             Some(Disqualified::Errors) => Err(Doubt::Errors),
             Some(Disqualified::Audit) => Err(Doubt::Audit),
             None if verdict != Verdict::Inconclusive => Ok(verdict),
-            None if slack == Slack::default() => Err(Doubt::Noise),
+            None if may_be == OpenSides::default() => Err(Doubt::Noise),
             // Even an interval of no width would settle nothing.
             None if judge((ratio.value, ratio.value)) == verdict => Err(Doubt::Bound),
             None => Err(Doubt::Noise),
@@ -219,9 +192,9 @@ impl<'a> Judge<'a> {
     }
 
     fn eligible(&self, cells: Range<usize>) -> Vec<usize> {
-        let measured = |cell: usize| self.series[cell].logs().is_some();
+        let measured = |cell: usize| self.readings[cell].logs().is_some();
         cells
-            .filter(|&cell| measured(cell) && self.contenders[cell].disqualified.is_none())
+            .filter(|&cell| measured(cell) && self.measured[cell].disqualified.is_none())
             .collect()
     }
 
@@ -235,7 +208,7 @@ impl<'a> Judge<'a> {
     }
 
     fn leader(&self, cells: &[usize]) -> Option<usize> {
-        let score = |&cell: &usize| Some((cell, self.advantage(self.series[cell].logs()?.mean)));
+        let score = |&cell: &usize| Some((cell, self.advantage(self.readings[cell].logs()?.mean)));
         let best = cells
             .iter()
             .filter_map(score)
@@ -246,7 +219,7 @@ impl<'a> Judge<'a> {
     /// A lower bound on the advantage of `cell`, picked from `choices`, over the best of `others`.
     fn least_lead(&self, cell: usize, others: &[usize], choices: usize) -> Option<f64> {
         others.iter().try_fold(f64::INFINITY, |least, &other| {
-            let logs = self.series[cell].paired(&self.series[other])?;
+            let logs = self.readings[cell].paired(&self.readings[other])?;
             let half = logs.half_width(self.alpha / choices as f64)?;
             Some(least.min(self.advantage(logs.mean) - half))
         })

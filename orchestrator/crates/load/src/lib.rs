@@ -33,8 +33,8 @@ pub use spec::{
     ServerAddress, Shape, Spec,
 };
 pub use stats::{
-    Connections, Counts, Failure, Latency, LatencySummary, Outcome, Point, Series, Stats, Trace,
-    Warning,
+    Connections, Counts, Failure, Latency, LatencySummary, Outcome, Point, Series, Shortfall,
+    Stats, Trace, Warning,
 };
 
 /// A time on a run's clock, or a span of it, in nanoseconds.

@@ -21,4 +21,4 @@ pub(crate) use series::Published;
 #[cfg(test)]
 pub(crate) use series::Unpublished;
 pub use series::{Point, Series, Trace};
-pub use warnings::Warning;
+pub use warnings::{Shortfall, Warning};

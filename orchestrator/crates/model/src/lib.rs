@@ -10,3 +10,4 @@ pub mod show;
 pub mod store;
 pub mod units;
 pub mod url;
+pub mod warning;

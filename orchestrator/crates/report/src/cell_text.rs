@@ -1,12 +1,14 @@
 //! A cell's name and figures as every report words them.
 
-use photofinish_judge::{CellResult, Disqualified, Metric, figures};
+use photofinish_judge::{CellResult, Disqualified, Metric};
 use photofinish_load::Counts;
+use photofinish_model::metric::Unit;
 use photofinish_model::plan::param_text;
 use photofinish_model::record::{Status, error_share};
 use photofinish_model::show;
 
 use crate::document::{Hinted, Name};
+use crate::wording::figures;
 
 pub(crate) const NONE: &str = "-";
 
@@ -23,7 +25,12 @@ pub(crate) fn name(cell: &CellResult) -> Name {
 
 /// A figure without its interval. It has only two digits, or three if it is a rate.
 pub(crate) fn figure(cell: &CellResult, metric: Metric) -> String {
-    marked(cell, metric, 2 + i32::from(metric.higher_is_better())).unwrap_or(NONE.into())
+    marked(
+        cell,
+        metric,
+        2 + i32::from(metric.unit() == Unit::PerSecond),
+    )
+    .unwrap_or(NONE.into())
 }
 
 pub(crate) fn with_spread(cell: &CellResult, metric: Metric) -> String {
@@ -32,10 +39,9 @@ pub(crate) fn with_spread(cell: &CellResult, metric: Metric) -> String {
 
 /// For where no heading gives the unit of a rate.
 pub(crate) fn with_unit(cell: &CellResult, metric: Metric) -> String {
-    let unit = if metric.higher_is_better() {
-        " req/s"
-    } else {
-        ""
+    let unit = match metric.unit() {
+        Unit::PerSecond => " req/s",
+        Unit::Micros | Unit::Bytes => "",
     };
     spread_after(cell, metric, unit)
 }
@@ -55,13 +61,13 @@ fn marked(cell: &CellResult, metric: Metric, most_digits: i32) -> Option<String>
     Some(format!(
         "{}{}",
         sign(false, is_rough),
-        cell.figure(metric, most_digits)?
+        figures::of_cell(cell, metric, most_digits)?
     ))
 }
 
 /// Whether it is a latency that the harness distorted.
 pub(crate) fn is_rough(cell: &CellResult, metric: Metric) -> bool {
-    metric.quantile().is_some() && cell.limited_by.understates()
+    metric.is_latency() && cell.limited_by.understates()
 }
 
 /// What goes before a figure. One that is both a lower bound and rough is marked as a bound.
@@ -107,14 +113,6 @@ pub(crate) fn flaw(cell: &CellResult) -> Option<String> {
         Disqualified::Errors => format!("{} errors", errors(cell)),
         Disqualified::Audit => "failed the audit".into(),
     })
-}
-
-pub(crate) fn heading(metric: Metric) -> &'static str {
-    match metric {
-        Metric::Throughput => "req/s",
-        Metric::CpuUsPerRequest => "CPU/req",
-        _ => metric.name(),
-    }
 }
 
 pub(crate) fn direction(metric: Metric) -> &'static str {

@@ -11,10 +11,10 @@ mod selection;
 mod tails;
 mod time;
 
-use photofinish_judge::history::{History, histories};
-use photofinish_judge::streams::{self, Alone};
-use photofinish_judge::verdict::EQUAL_RATES;
-use photofinish_judge::{CellResult, Metric, Results, TableResult};
+use photofinish_judge::{
+    CellResult, EQUAL_RATES, History, Metric, Results, StreamHistory, TableResult, histories,
+    stream_histories,
+};
 use photofinish_model::record::{Run, Status};
 use photofinish_model::show::list;
 
@@ -41,38 +41,30 @@ struct Subject<'a> {
 pub(crate) fn draw(run: &Run, results: &Results) -> Vec<Chart> {
     let pens = &Pens::new(results);
     let histories = histories(&run.header.plan, &run.trials);
-    let mut charts = axes::of_workloads(results, pens);
-    for mut chart in results
-        .by_stream
-        .iter()
-        .flat_map(|alone| axes::of_workloads(alone, pens))
-    {
-        let has_it = |table: &TableResult| table.streams.contains(&chart.table);
-        chart.table = results.tables.iter().position(has_it).unwrap_or(0);
-        charts.push(chart);
-    }
-    for (place, table) in results.tables.iter().enumerate() {
-        let (cells, histories) = (
-            &results.cells[table.cells.clone()],
-            &histories[table.cells.clone()],
-        );
+    let tables = || results.tables.iter().enumerate();
+    let streams =
+        tables().flat_map(|(place, table)| table.streams.iter().map(move |it| (place, it)));
+    let mut charts = axes::of_workloads(tables(), pens);
+    charts.extend(axes::of_workloads(streams, pens));
+    for ((place, table), range) in tables().zip(run.header.plan.tables()) {
+        let (cells, histories) = (&table.cells, &histories[range]);
         if !cells.iter().any(|cell| cell.status == Status::Ok) {
             continue;
         }
         let marks = &events::marks(cells);
-        let subject = |(results, table)| Subject {
+        let subject = |table| Subject {
             results,
             table,
             place,
             marks,
             pens,
         };
-        let streams = results.streams_of(table).into_iter().enumerate();
+        let streams = table.streams.iter().enumerate();
         let mut drawn = Vec::from_iter(streams.map(|(at, stream)| {
-            let column = streams::column(histories, at);
-            subject(stream).draw(&Vec::from_iter(column.iter().map(Alone::history)))
+            let own = stream_histories(histories, at);
+            subject(stream).draw(&Vec::from_iter(own.iter().map(StreamHistory::history)))
         }));
-        drawn.push(subject((results, table)).draw(histories));
+        drawn.push(subject(table).draw(histories));
         let (still, moving): (Vec<_>, Vec<_>) = drawn.into_iter().unzip();
         // Events are best seen over time.
         let order = if marks.is_empty() {
@@ -90,10 +82,9 @@ impl<'a> Subject<'a> {
     /// The charts of its figures, and those over time.
     fn draw(&self, histories: &[History]) -> (Vec<Chart>, Vec<Chart>) {
         use Metric::{Capacity, P99Us, Throughput};
-        let [bars, lines] =
-            [MOST_BARS, MOST_LINES].map(|most| select(self.results, self.table, most));
+        let [bars, lines] = [MOST_BARS, MOST_LINES].map(|most| select(self.table, most));
         let leading = self.table.leading_metric;
-        let is_blend = self.results.workload(self.table).has_streams();
+        let is_blend = self.table.workload().has_streams();
         let details = match leading.is_latency() {
             true => &[P99Us, Throughput][..],
             false => &[],
@@ -117,7 +108,7 @@ impl<'a> Subject<'a> {
         if !self.marks.is_empty() && !is_blend {
             moving.extend(events::charts(self, &lines));
         }
-        // The rounds of a search are at different rates, and make no one course.
+        // The rounds of a search are at different rates, so they cannot be averaged over time.
         if leading != Capacity {
             moving.extend(time::charts(self, &lines, histories));
         }
@@ -125,13 +116,13 @@ impl<'a> Subject<'a> {
     }
 
     fn cells(&self) -> &'a [CellResult] {
-        &self.results.cells[self.table.cells.clone()]
+        &self.table.cells
     }
 
     /// A line for each selected cell. One that has no dots still has its place in the legend.
     fn lines(&self, selection: &Selection, dots: impl Fn(usize) -> Vec<Dot>) -> Vec<Line> {
         let line = |&at: &usize| {
-            let cell = &self.results.cells[at];
+            let cell = &self.table.cells[at];
             Line {
                 label: legend(cell),
                 pen: self.pens.of(&cell.server),

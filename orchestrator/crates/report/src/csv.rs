@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use photofinish_judge::{CellResult, Estimate, Metric, PartResult, Results, TableResult};
 use photofinish_model::plan::Params;
+use photofinish_model::record::Status;
 use photofinish_model::units::printable;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::ranking::Standing;
+use super::wording::recovery;
 
 /// What the run needs columns for. Each axis gets one.
 struct Shape<'a> {
@@ -18,6 +20,7 @@ struct Shape<'a> {
     has_parts: bool,
     has_pool_waits: bool,
     has_relay: bool,
+    has_targets: bool,
     events: usize,
 }
 
@@ -30,37 +33,33 @@ struct Row {
 pub fn csv(results: &Results) -> String {
     let names = |params: fn(&CellResult) -> &Params| {
         results
-            .cells
-            .iter()
+            .cells()
             .flat_map(|cell| params(cell).keys())
             .collect()
     };
-    let any = |has: fn(&CellResult) -> bool| results.cells.iter().any(has);
+    let any = |has: fn(&CellResult) -> bool| results.cells().any(has);
+    let events = results.cells().map(|cell| cell.events.len());
     let shape = Shape {
         workload: names(|cell| &cell.workload_params),
         server: names(|cell| &cell.server_params),
         has_parts: any(|cell| !cell.streams.is_empty() || !cell.classes.is_empty()),
         has_pool_waits: any(|cell| cell.target.is_some() && cell.pool_wait_s.is_some()),
         has_relay: any(|cell| cell.relay.is_some()),
-        events: results
-            .cells
-            .iter()
-            .map(|cell| cell.events.len())
-            .max()
-            .unwrap_or(0),
+        has_targets: results.decisions().next().is_some(),
+        events: events.max().unwrap_or(0),
     };
     // Quoted text stays one field where a spreadsheet splits on `;` as well.
     let mut writer = csv::WriterBuilder::new()
         .quote_style(csv::QuoteStyle::NonNumeric)
         .from_writer(Vec::new());
     let in_memory = "rows of one length are written to memory";
+    let mut has_heading = false;
     for table in &results.tables {
-        for place in table.cells.clone() {
-            let cell = &results.cells[place];
+        for (place, cell) in table.cells.iter().enumerate() {
             let parts = cell.streams.iter().chain(&cell.classes).map(Some);
             for part in [None].into_iter().chain(parts) {
-                let row = row(results, table, place, part, &shape);
-                if place == 0 && part.is_none() {
+                let row = row(table, place, part, &shape);
+                if !std::mem::replace(&mut has_heading, true) {
                     writer.write_record(&row.columns).expect(in_memory);
                 }
                 writer.write_record(&row.fields).expect(in_memory);
@@ -70,14 +69,8 @@ pub fn csv(results: &Results) -> String {
     String::from_utf8_lossy(&writer.into_inner().expect(in_memory)).into()
 }
 
-fn row(
-    results: &Results,
-    table: &TableResult,
-    place: usize,
-    part: Option<&PartResult>,
-    shape: &Shape,
-) -> Row {
-    let cell = &results.cells[place];
+fn row(table: &TableResult, place: usize, part: Option<&PartResult>, shape: &Shape) -> Row {
+    let cell = &table.cells[place];
     let mut row = Row::default();
     row.add("cell", &cell.id);
     for (party, name, axes, params) in [
@@ -106,8 +99,8 @@ fn row(
         None => (&cell.metrics, &cell.at_least, &cell.requests),
     };
     for metric in Metric::ALL {
-        let (name, estimate) = (field(metric), metrics.get(&metric));
-        row.estimate(&name, estimate);
+        let (name, estimate) = (metric.describe().key, metrics.get(&metric));
+        row.estimate(name, estimate);
         row.add(
             &format!("{name}_at_least"),
             estimate.map(|_| at_least.contains(&metric)),
@@ -116,21 +109,14 @@ fn row(
     // The row's stream, if it is one, and the table that judges the row. A class has none.
     let stream = part.and_then(|part| cell.streams.iter().position(|s| std::ptr::eq(s, part)));
     let race = match part {
-        Some(_) => stream.map(|stream| results.races_of(table)[stream]),
-        None => Some((results, table)),
+        Some(_) => stream.map(|stream| &table.races()[stream]),
+        None => Some(table),
     };
-    let at = place - table.cells.start;
-    let judged = race.map(|(results, table)| &results.cells[table.cells.start + at]);
-    let comparison = race.zip(judged).and_then(|((results, table), cell)| {
-        Standing::of(results, table, cell, table.leading_metric).comparison()
-    });
-    let against = comparison.zip(race).map(|(comparison, (_, race))| {
-        &results.cells[table.cells.start + comparison.places.1 - race.cells.start].id
-    });
-    row.add(
-        "leading_metric",
-        race.map(|(_, table)| table.leading_metric),
-    );
+    let judged = race.map(|race| &race.cells[place]);
+    let comparison = race
+        .and_then(|race| Standing::of(race, &race.cells[place], race.leading_metric).comparison());
+    let against = comparison.map(|comparison| &table.cells_of(comparison).1.id);
+    row.add("leading_metric", race.map(|race| race.leading_metric));
     row.add("against", against);
     row.estimate("ratio", comparison.map(|c| &c.ratio));
     row.add("ratio_may_be_higher", comparison.map(|c| c.may_be.higher));
@@ -145,15 +131,15 @@ fn row(
         "threads",
         whole.and_then(|cell| Some(cell.resources.as_ref()?.threads)),
     );
-    let limited = judged.filter(|cell| cell.limited_by_evidence.is_some());
+    let limited = judged.filter(|cell| cell.status == Status::Ok);
     row.add("limited_by", limited.map(|cell| cell.limited_by));
     let warnings = whole.iter().flat_map(|cell| &cell.warnings);
     row.add(
         "warnings",
-        Vec::from_iter(warnings.map(|w| w.code.as_str())).join(" "),
+        Vec::from_iter(warnings.map(|w| w.warning.code())).join(" "),
     );
-    if !results.decisions.is_empty() {
-        row.target(results, whole);
+    if shape.has_targets {
+        row.target(table, whole);
     }
     if shape.has_pool_waits {
         row.add("pool_wait_s", whole.and_then(|cell| cell.pool_wait_s));
@@ -171,9 +157,9 @@ fn row(
 }
 
 impl Row {
-    fn target(&mut self, results: &Results, cell: Option<&CellResult>) {
+    fn target(&mut self, table: &TableResult, cell: Option<&CellResult>) {
         let target = cell.and_then(|cell| cell.target.as_ref());
-        let mut choices = results.decisions.iter().flat_map(|each| &each.choices);
+        let mut choices = table.decision.iter().flat_map(|each| &each.choices);
         let is_best = |(cell, _): (&CellResult, _)| choices.any(|choice| choice.cell == cell.id);
         self.add("target", target.map(|target| target.outcome));
         self.add("target_reason", target.and_then(|target| target.reason));
@@ -192,7 +178,10 @@ impl Row {
         let recovery = event.zip(stream).map(|(event, at)| &event.streams[at]);
         let time = recovery.and_then(|recovery| recovery.recovery_s);
         let column = |name: &str| format!("event{}{name}", at + 1);
-        self.add(&column(""), event.map(|event| &event.event));
+        self.add(
+            &column(""),
+            event.and(cell).map(|cell| recovery::event(cell, at)),
+        );
         self.add(
             &column("_peak_memory_bytes"),
             event.and_then(|event| event.peak_memory_bytes),

@@ -1,11 +1,12 @@
 //! The custom JSON of github-action-benchmark. One file goes one way, so it holds one metric.
 
-use photofinish_judge::{CellResult, Metric, Results, figures};
+use photofinish_judge::{CellResult, Metric, Results};
 use photofinish_model::show::counted;
 use photofinish_model::units::printable;
 use serde::Serialize;
 
 use super::cell_text::{absence, flaw};
+use super::wording::{Named, figures};
 
 pub struct Benchmarks {
     pub json: String,
@@ -32,10 +33,10 @@ pub fn github_benchmark(results: &Results, metric: Metric) -> Benchmarks {
         .tables
         .iter()
         .flat_map(|table| match metric.is_cost() {
-            true => vec![(results, table)],
-            false => results.races_of(table),
+            true => std::slice::from_ref(table),
+            false => table.races(),
         });
-    for cell in tables.flat_map(|(results, table)| &results.cells[table.cells.clone()]) {
+    for cell in tables.flat_map(|table| &table.cells) {
         match entry(cell, metric) {
             Ok(entry) => entries.push(entry),
             Err(why) => left_out.push(format!("{} ({why})", cell.id)),

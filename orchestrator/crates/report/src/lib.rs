@@ -2,6 +2,7 @@
 //!
 //! `sections` turns the results into a `document`, and `render` writes that for a terminal, as
 //! Markdown or as a page. The charts and the exports for tools are made from the results directly.
+//! All of them take their sentences about the results from `wording`.
 
 mod cell_text;
 mod charts;
@@ -9,21 +10,23 @@ mod csv;
 mod document;
 mod github;
 mod hgrm;
+mod json;
 mod lists;
 mod ranking;
 mod render;
 pub mod save;
 mod sections;
+pub mod wording;
 
 use photofinish_judge::{Results, analyse};
 use photofinish_model::record::{Build, Run};
-use schemars::generate::SchemaSettings;
 
 use self::charts::Pens;
 pub use self::csv::csv;
 use self::document::Block;
 pub use self::github::{Benchmarks, github_benchmark};
 pub use self::hgrm::hgrm;
+pub use self::json::{WarningJson, json, schema};
 pub use self::render::terminal::paragraph;
 pub use self::sections::study;
 
@@ -80,15 +83,4 @@ pub fn files(run: &Run, results: &Results) -> Vec<File> {
         text: chart.standalone(),
     });
     reports.into_iter().chain(charts).collect()
-}
-
-pub fn json(results: &Results) -> String {
-    serde_json::to_string_pretty(results).expect("results have no map with odd keys") + "\n"
-}
-
-/// The JSON Schema of `results.json`.
-pub fn schema() -> String {
-    let generator = SchemaSettings::draft07().for_serialize().into_generator();
-    let schema = generator.into_root_schema_for::<Results>();
-    serde_json::to_string_pretty(&schema).expect("a schema is JSON") + "\n"
 }

@@ -1,11 +1,9 @@
 //! Where each server stands against the baseline in a table.
 
-use photofinish_judge::findings::sentence;
-use photofinish_judge::{
-    CellResult, Comparison, Doubt, Metric, Results, TableResult, Verdict, figures,
-};
+use photofinish_judge::{CellResult, Comparison, Doubt, Metric, Results, TableResult, Verdict};
 
 use crate::document::{Basis, Ratio};
+use crate::wording::{figures, findings};
 
 /// How a cell stands against the baseline on one metric.
 #[derive(Clone, Copy, Debug)]
@@ -16,16 +14,11 @@ pub(crate) enum Standing<'a> {
 }
 
 impl<'a> Standing<'a> {
-    pub(crate) fn of(
-        results: &'a Results,
-        table: &TableResult,
-        cell: &CellResult,
-        metric: Metric,
-    ) -> Self {
+    pub(crate) fn of(table: &'a TableResult, cell: &CellResult, metric: Metric) -> Self {
         if cell.id == table.baseline {
             return Self::Baseline;
         }
-        let mut comparisons = results.comparisons[table.comparisons.clone()].iter();
+        let mut comparisons = table.comparisons.iter();
         let found = comparisons.find(|c| c.metric == metric && c.cell == cell.id);
         found.map_or(Self::Uncompared, Self::Against)
     }
@@ -40,7 +33,7 @@ impl<'a> Standing<'a> {
     /// `1.52×`, with the sign of any bound. There is none if bounds leave it open both ways.
     pub(crate) fn value(self) -> Option<String> {
         let comparison = self.comparison()?;
-        let sign = comparison.may_be.sign()?;
+        let sign = figures::sign(comparison.may_be)?;
         Some(format!("{sign}{}", figures::ratio(&comparison.ratio)))
     }
 
@@ -89,8 +82,9 @@ impl<'a> Standing<'a> {
     }
 
     /// For a document, with the comparison's sentence as a hint.
-    pub(crate) fn explained(self, results: &Results) -> Ratio {
-        self.ratio(self.comparison().map(|each| sentence(results, each)))
+    pub(crate) fn explained(self, results: &Results, table: &TableResult) -> Ratio {
+        let sentence = |each| findings::comparison(table, each, results.plan.margin);
+        self.ratio(self.comparison().map(sentence))
     }
 
     /// `better, 1.52×`
@@ -116,27 +110,24 @@ pub(crate) fn best<'a>(
 }
 
 /// Each server at its best setting against the baseline at its best, on the leading metric.
-pub(crate) fn finish<'a>(
-    results: &'a Results,
-    table: &TableResult,
-) -> Vec<(&'a CellResult, Standing<'a>)> {
-    let cells = &results.cells[table.cells.clone()];
+pub(crate) fn finish<'a>(table: &'a TableResult) -> Vec<(&'a CellResult, Standing<'a>)> {
+    let cells = &table.cells;
     let metric = table.leading_metric;
-    let raced = &results.best_comparisons[table.best_comparisons.clone()];
-    let plain = &results.comparisons[table.comparisons.clone()];
+    let raced = &table.best_comparisons;
+    let plain = &table.comparisons;
     let servers = cells.chunk_by(|a, b| a.server == b.server);
     let is_baseline = |settings: &[CellResult]| settings[0].id == table.baseline;
     let baseline = match raced.first() {
-        Some(comparison) => Some(&results.cells[comparison.places.1]),
+        Some(comparison) => Some(&cells[comparison.places.1]),
         None => best(servers.clone().filter(|s| is_baseline(s)).flatten(), metric),
     };
     let entry = |settings: &'a [CellResult]| {
         if is_baseline(settings) {
             return Some((baseline?, Standing::Baseline));
         }
-        let ours = |c: &&Comparison| results.cells[c.places.0].server == settings[0].server;
+        let ours = |c: &&Comparison| cells[c.places.0].server == settings[0].server;
         if let Some(comparison) = raced.iter().find(ours) {
-            let cell = &results.cells[comparison.places.0];
+            let cell = &cells[comparison.places.0];
             return Some((cell, Standing::Against(comparison)));
         }
         let (cell, against) = (best(settings, metric)?, &baseline?.id);

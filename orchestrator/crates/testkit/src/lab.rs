@@ -292,11 +292,13 @@ pub fn duel(load: Load, a: Measurement, b: Measurement) -> Run {
 pub fn alone(cell: Cell, measurement: Measurement) -> CellResult {
     let mut plan = plan(&["a"], CLOSED, Rounds::Fixed(3));
     plan.cells = vec![cell];
-    analyse(&run(plan, |_| measurement.clone())).cells.remove(0)
+    analyse(&run(plan, |_| measurement.clone())).tables[0]
+        .cells
+        .remove(0)
 }
 
 pub fn comparison(results: &Results, metric: Metric) -> Option<&Comparison> {
-    results
+    results.tables[0]
         .comparisons
         .iter()
         .find(|comparison| comparison.metric == metric)
@@ -305,7 +307,7 @@ pub fn comparison(results: &Results, metric: Metric) -> Option<&Comparison> {
 pub fn codes(cell: &CellResult) -> Vec<&str> {
     cell.warnings
         .iter()
-        .map(|warning| warning.code.as_str())
+        .map(|raised| raised.warning.code())
         .collect()
 }
 

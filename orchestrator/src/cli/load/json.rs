@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use photofinish_load::{
-    Connections, Counts, Engine, Latency, LatencySummary, Outcome, Spec, Stats, Warning,
+    Connections, Counts, Engine, Latency, LatencySummary, Outcome, Spec, Stats,
 };
+use photofinish_model::warning::Warning;
+use photofinish_report::WarningJson;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -19,7 +21,7 @@ struct Report<'a> {
     latency_lower_bounds: Vec<&'static str>,
     connections: Connections,
     latency_us: Option<LatencySummary>,
-    warnings: Vec<Warning>,
+    warnings: Vec<WarningJson>,
     interrupted: bool,
     threads: u32,
     seed: u64,
@@ -56,6 +58,7 @@ struct Step {
 
 pub(super) fn render(spec: &Spec, outcome: &Outcome) -> String {
     let stats = outcome.stats();
+    let warnings = outcome.warnings().into_iter();
     let report = Report {
         format: 1,
         engine: outcome.engine,
@@ -67,7 +70,9 @@ pub(super) fn render(spec: &Spec, outcome: &Outcome) -> String {
         latency_lower_bounds: stats.latency.lower_bounds(),
         connections: outcome.connections,
         latency_us: stats.latency.summary(),
-        warnings: outcome.warnings(),
+        warnings: warnings
+            .map(|it| WarningJson::from(&Warning::Load(it)))
+            .collect(),
         interrupted: outcome.interrupted,
         threads: outcome.threads,
         seed: spec.seed,

@@ -6,14 +6,14 @@ use photofinish_model::plan::{Cell, Claim, Pick, Wanted, same_value};
 
 /// A cell, by its place in the plan, over these tenths of its window or all of it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Part {
+pub(crate) struct CellWindow {
     pub cell: usize,
     pub during: Option<Range<usize>>,
 }
 
 pub(crate) struct Picker<'a> {
     pub cells: &'a [Cell],
-    /// The server's.
+    /// How many CPUs the server had.
     pub cpus: usize,
     /// Whether a workload with a target stands for its search, and not for its rate.
     pub headroom: bool,
@@ -21,11 +21,11 @@ pub(crate) struct Picker<'a> {
 
 impl Picker<'_> {
     /// Each cell of `of`, with each of its counterparts in `against` if the claim has that.
-    pub(crate) fn pairs(&self, claim: &Claim) -> Vec<(Part, Option<Part>)> {
+    pub(crate) fn pairs(&self, claim: &Claim) -> Vec<(CellWindow, Option<CellWindow>)> {
         let parts = self
             .matching(&claim.of, |_| true)
             .into_iter()
-            .map(|cell| Part {
+            .map(|cell| CellWindow {
                 cell,
                 during: claim.of.during.clone(),
             });
@@ -45,7 +45,7 @@ impl Picker<'_> {
     }
 
     /// The cells of `pick` that are like `part` in all that `pick` does not name.
-    pub(crate) fn counterparts(&self, part: &Part, pick: &Pick) -> Vec<Part> {
+    pub(crate) fn counterparts(&self, part: &CellWindow, pick: &Pick) -> Vec<CellWindow> {
         let own = &self.cells[part.cell];
         let alike = |cell: &Cell| {
             (!pick.servers.is_empty() || cell.server.name == own.server.name)
@@ -58,7 +58,7 @@ impl Picker<'_> {
         let during = pick.during.as_ref().or(part.during.as_ref());
         let cells = self.matching(pick, alike).into_iter();
         cells
-            .map(|cell| Part {
+            .map(|cell| CellWindow {
                 cell,
                 during: during.cloned(),
             })

@@ -1,13 +1,14 @@
 //! One cell against its workload's target.
 
+use photofinish_model::metric::Metric;
 use photofinish_model::plan::Target;
 use photofinish_model::record::{Measurement, error_share};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::contender::{Contender, Disqualified};
 use crate::interval::{Estimate, Logs, mean};
-use crate::metric::Metric;
+use crate::limit::Limit;
+use crate::measured::{Disqualified, MeasuredCell};
 use crate::table::{Table, alpha_per_look};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -20,6 +21,9 @@ pub struct TargetResult {
     /// The CPUs' worth of time that the server used at this rate.
     pub cores: Option<Estimate>,
     pub headroom: Option<Headroom>,
+    /// How the harness or other work may have added to the latency.
+    #[serde(skip)]
+    pub interference: Option<Limit>,
 }
 
 /// From better to worse.
@@ -63,11 +67,11 @@ pub(crate) fn alpha(table: &Table) -> f64 {
 }
 
 /// `None` for a cell that has no target, or no trial. The headroom is left to the caller.
-pub(crate) fn judge(of: &Contender, alpha: f64) -> Option<TargetResult> {
+pub(crate) fn judge(of: &MeasuredCell, alpha: f64) -> Option<TargetResult> {
     let workload = &of.cell.workload;
     let target = workload.target.filter(|_| !workload.is_headroom())?;
     of.measurements().next()?;
-    let p99_us = of.series(Metric::P99Us).estimate(alpha);
+    let p99_us = of.readings(Metric::P99Us).estimate(alpha);
     let (outcome, reason) = rule(of, &target, p99_us.and_then(|p99| p99.bounds()));
     let cores = of.measurements().filter_map(Measurement::server_cores);
     let logs: Vec<_> = cores.map(f64::ln).collect();
@@ -78,11 +82,12 @@ pub(crate) fn judge(of: &Contender, alpha: f64) -> Option<TargetResult> {
         p99_us,
         cores: Logs::new(&logs, resolution).map(|logs| logs.estimate(alpha)),
         headroom: None,
+        interference: of.interference.clone(),
     })
 }
 
 fn rule(
-    of: &Contender,
+    of: &MeasuredCell,
     target: &Target,
     p99_us: Option<(f64, f64)>,
 ) -> (TargetOutcome, Option<Reason>) {
@@ -108,7 +113,7 @@ fn rule(
         (low > target_us).then_some(None)
     };
     let is_excused = |reason: Option<Reason>| {
-        of.strain.is_some() || reason.is_none() && low - late_us <= target_us
+        of.interference.is_some() || reason.is_none() && low - late_us <= target_us
     };
     let doubt = match (miss, of.disqualified) {
         (Some(reason), _) if is_excused(reason) => Reason::Harness,
@@ -125,22 +130,12 @@ fn rule(
 }
 
 /// A server that skipped its work has no capacity to speak of.
-pub(crate) fn headroom(search: &Contender, target: &Target, alpha: f64) -> Option<Headroom> {
-    let capacity = search.series(Metric::Capacity).estimate(alpha)?;
+pub(crate) fn headroom(search: &MeasuredCell, target: &Target, alpha: f64) -> Option<Headroom> {
+    let capacity = search.readings(Metric::Capacity).estimate(alpha)?;
     search.disqualified.is_none().then(|| Headroom {
         cell: search.cell.id.clone(),
         capacity,
         factor: capacity.value / target.rate,
-        at_least: search.is_at_least(Metric::Capacity) || search.strain.is_some(),
+        at_least: search.is_at_least(Metric::Capacity) || search.interference.is_some(),
     })
-}
-
-impl TargetOutcome {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Meets => "meets",
-            Self::Unsure => "unsure",
-            Self::Misses => "misses",
-        }
-    }
 }

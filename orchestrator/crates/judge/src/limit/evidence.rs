@@ -7,10 +7,12 @@ use photofinish_model::record::{LinkUse, Measurement, mean_s};
 
 use crate::hosts::{self, busy};
 use crate::interval::mean;
-use crate::site::{Place, Site};
+use crate::topology::{CpuPlacement, Topology};
 
-#[derive(Clone, Debug)]
-pub(crate) struct Evidence {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evidence {
+    /// As it was during these trials.
+    pub topology: Topology,
     pub throughput: f64,
     pub offered_rate: Option<f64>,
     /// Whether most trials fell short of the offered rate.
@@ -24,7 +26,7 @@ pub(crate) struct Evidence {
     pub server_cores: Option<f64>,
     /// How much of the time the server's CPUs were not idle, whoever used them.
     pub server_cpus_busy: Option<f64>,
-    /// At least one.
+    /// The hosts that made the load: at least one.
     pub loads: Vec<LoadHost>,
     pub service_cpus_busy: Option<f64>,
     /// The CPUs' worth of time that the services used, if they could be sampled.
@@ -38,13 +40,13 @@ pub(crate) struct Evidence {
     pub pool_waited: Option<f64>,
     pub pool_waiting: f64,
     pub relay_cores: Option<f64>,
-    /// With its host, among those whose speed is known.
+    /// The host whose link was fullest, among those whose speed is known.
     pub fullest_link: Option<(String, LinkUse)>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct LoadHost {
-    pub place: Place,
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoadHost {
+    pub place: CpuPlacement,
     /// The share of its busiest CPU that went into making load.
     pub busy: f64,
     /// How much of the time its CPUs did useful work for anyone.
@@ -52,7 +54,7 @@ pub(crate) struct LoadHost {
 }
 
 impl Evidence {
-    pub(crate) fn gather(cell: &Cell, trials: &[&Measurement], site: &Site) -> Self {
+    pub(crate) fn gather(cell: &Cell, trials: &[&Measurement], topology: Topology) -> Self {
         let average = |figure: &dyn Fn(&Measurement) -> Option<f64>| {
             mean(trials.iter().filter_map(|trial| figure(trial)))
         };
@@ -62,12 +64,12 @@ impl Evidence {
                 .filter_map(|m| m.pool.as_ref())
                 .filter(|p| p.samples > 0)
         };
-        let busy_at = |m: &Measurement, place: &Place| {
-            busy(site.samples(m, &place.host)?, |cpu| {
+        let busy_at = |m: &Measurement, place: &CpuPlacement| {
+            busy(topology.samples(m, &place.host)?, |cpu| {
                 place.cpus.contains(cpu)
             })
         };
-        let load_host = |place: &Place| {
+        let load_host = |place: &CpuPlacement| {
             let own = |m: &Measurement| match m.hosts.get(&place.host) {
                 Some(host) => Some(host.load.as_ref()?.busy),
                 None => Some(m.load.busy),
@@ -76,17 +78,18 @@ impl Evidence {
                 place: place.clone(),
                 busy: average(&own).unwrap_or(0.0),
                 cpus_busy: average(&|m| {
-                    let resources = site.samples(m, &place.host)?;
+                    let resources = topology.samples(m, &place.host)?;
                     // A paced load spins to keep time, and would give that time up to a service.
                     let used = resources.load.cpu_s / resources.elapsed_s / place.cpus.len() as f64;
                     Some(busy_at(m, place)? - (used - own(m)?).max(0.0))
                 }),
             }
         };
-        let links = site.hosts().into_iter().filter_map(|host| {
+        let links = topology.hosts().into_iter().filter_map(|host| {
             let link = hosts::link(trials, host)?;
             Some((link.share()?, (host.into(), link)))
         });
+        let fullest_link = links.max_by(|a, b| a.0.total_cmp(&b.0));
         let fullest = pools().max_by_key(|pool| pool.with_waiters);
         Self {
             throughput: average(&|m| Some(m.load.throughput())).unwrap_or(0.0),
@@ -101,16 +104,16 @@ impl Evidence {
             service_time_p99_s: average(&|m| service_time(m).quantile_us(0.99))
                 .map_or(f64::INFINITY, |us| us / 1e6),
             server_cores: average(&Measurement::server_cores),
-            server_cpus_busy: average(&|m| busy_at(m, &site.server)),
-            loads: match &site.loads[..] {
-                [] => vec![load_host(&Place::default())],
+            server_cpus_busy: average(&|m| busy_at(m, &topology.server)),
+            loads: match &topology.loads[..] {
+                [] => vec![load_host(&CpuPlacement::default())],
                 places => places.iter().map(load_host).collect(),
             },
-            service_cpus_busy: average(&|m| busy_at(m, &site.services)),
+            service_cpus_busy: average(&|m| busy_at(m, &topology.services)),
             service_cores: average(&|m| {
-                let resources = site.samples(m, &site.services.host);
-                let resources =
-                    resources.filter(|r| r.services.keys().any(|it| site.has_sampled(r, it)))?;
+                let resources = topology.samples(m, &topology.services.host);
+                let resources = resources
+                    .filter(|r| r.services.keys().any(|it| topology.has_sampled(r, it)))?;
                 let used: f64 = resources.services.values().map(|usage| usage.cpu_s).sum();
                 Some(used / resources.elapsed_s)
             }),
@@ -121,24 +124,30 @@ impl Evidence {
             pool_waited: mean(pools().map(|p| f64::from(p.with_waiters) / f64::from(p.samples))),
             pool_waiting: mean(pools().map(|pool| pool.mean_waiting)).unwrap_or(0.0),
             relay_cores: hosts::relay(cell, trials).map(|relay| relay.cores),
-            fullest_link: links
-                .max_by(|a, b| a.0.total_cmp(&b.0))
-                .map(|(_, link)| link),
+            fullest_link: fullest_link.map(|(_, link)| link),
+            topology,
         }
     }
 
-    pub(crate) fn busiest_load(&self) -> &LoadHost {
+    /// The server's share of the CPU time that its workers could have used.
+    pub fn server_share(&self) -> Option<f64> {
+        let cpus = self.topology.server.cpus.len().max(1);
+        let usable = self.workers.map_or(cpus, |workers| workers.clamp(1, cpus));
+        Some((self.server_cores? / usable as f64).min(1.0))
+    }
+
+    pub fn busiest_load(&self) -> &LoadHost {
         let busiest = self.loads.iter().max_by(|a, b| a.busy.total_cmp(&b.busy));
         busiest.expect("some host makes the load")
     }
 
     /// The load that shares CPUs with `place`.
-    pub(crate) fn load_beside(&self, place: &Place) -> Option<&LoadHost> {
+    pub(crate) fn load_beside(&self, place: &CpuPlacement) -> Option<&LoadHost> {
         self.loads.iter().find(|load| load.place.overlaps(place))
     }
 
     /// The mean number of requests that were sent and not yet answered, by Little's law.
-    pub(crate) fn in_flight(&self) -> f64 {
+    pub fn in_flight(&self) -> f64 {
         self.throughput * self.service_time_s
     }
 }

@@ -5,14 +5,11 @@ use std::time::Duration;
 
 use photofinish_model::plan::{Action, Event, Workload};
 use photofinish_model::record::Measurement;
-use photofinish_model::show::{exact, list};
-use photofinish_model::units::show_duration;
 
 use super::trial::Times;
 
 #[derive(Clone, Debug)]
 pub struct Episode<'a> {
-    pub name: String,
     /// The place of the first of them among the workload's events.
     first: usize,
     pub events: &'a [Event],
@@ -28,31 +25,11 @@ pub fn episodes(workload: &Workload) -> Vec<Episode<'_>> {
         }
         end = end.max(event.at + event.lasts.unwrap_or_default());
     }
-    let episode = |run: Range<usize>| {
-        let events = &workload.events[run.clone()];
-        let names = events.iter().map(|event| describe(workload, event));
-        Episode {
-            name: list(&names.collect::<Vec<_>>()),
-            first: run.start,
-            events,
-        }
+    let episode = |run: Range<usize>| Episode {
+        first: run.start,
+        events: &workload.events[run],
     };
     runs.into_iter().map(episode).collect()
-}
-
-fn describe(workload: &Workload, event: &Event) -> String {
-    let what = match event.action {
-        Action::Pause(service) => format!("{service} paused"),
-        Action::Restart(service) => format!("{service} restarted"),
-        Action::Rate { stream, rate } => {
-            let name = workload.streams.get(stream).map(|stream| &*stream.name);
-            let name = name.filter(|name| !name.is_empty()).unwrap_or("the rate");
-            format!("{name} set to {} req/s", exact(rate))
-        }
-    };
-    let lasts = event.lasts.map(show_duration);
-    let lasts = lasts.map_or(String::new(), |lasts| format!(" for {lasts}"));
-    format!("{what} at {}{lasts}", show_duration(event.at))
 }
 
 impl Episode<'_> {

@@ -27,7 +27,7 @@ pub(crate) struct Times {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Course {
+pub(crate) enum Effect {
     Unaffected,
     /// So long after the event's end.
     Recovered(f64),
@@ -38,8 +38,8 @@ pub(crate) enum Course {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Reading {
-    pub course: Course,
+pub(crate) struct TrialEffect {
+    pub effect: Effect,
     /// The requests that were due from the event's start until the recovery.
     pub requests: Point,
     /// The time between the stream's requests, or the trace's step if that is longer.
@@ -51,7 +51,7 @@ enum Health {
     /// No request was due, and none was to be expected.
     Silent,
     Well,
-    /// As a hiccup of the machine could make it.
+    /// No slower than a hiccup of the machine could explain.
     Slow,
     Stalled,
     Failing,
@@ -67,7 +67,7 @@ struct Usual {
 }
 
 /// `traces` has one for each class of the stream, since a rare class can suffer alone.
-pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<Reading> {
+pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<TrialEffect> {
     let step_s = traces.first().map(|trace| trace.step_s)?;
     let steps = traces.iter().map(|trace| trace.points.len()).max()?;
     if step_s <= 0.0 || steps == 0 {
@@ -77,7 +77,8 @@ pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<Re
     let time_of = |step: usize| step as f64 * step_s;
     let Range { start, end } = times.event;
 
-    // Requests that were under way when the event began were due before it, the slowest class's earliest.
+    // An event also hits the requests under way, which were due earlier. So look back as far as the
+    // slowest class takes to be answered.
     let earlier = step_at(times.before.start)..step_at(times.before.end);
     let median_us = |trace: &&Trace| merged(&[trace], &earlier).quantile_us(0.5);
     let lead_s = step_s + traces.iter().filter_map(median_us).fold(0.0, f64::max) / 1e6;
@@ -110,25 +111,25 @@ pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<Re
     let last_unwell = last_unwell(&seen, step_at(onset_s), (CALM_S / step_s).ceil() as usize);
     let during = step_at(start)..last_of_event;
     let is_judged = usual.iter().any(|usual| usual.latency_us.is_some());
-    let (course, until) = match last_unwell {
-        _ if !is_judged => (Course::Unknown, horizon),
+    let (effect, until) = match last_unwell {
+        _ if !is_judged => (Effect::Unknown, horizon),
         None if times.stays || seen.iter().any(|(step, _)| during.contains(step)) => {
-            (Course::Unaffected, last_of_event)
+            (Effect::Unaffected, last_of_event)
         }
-        None => (Course::Unknown, last_of_event),
+        None => (Effect::Unknown, last_of_event),
         Some(at) => {
             let (unwell_s, room_s) = (time_of(seen[at].0 + 1), times.horizon - end);
             let well = &seen[at + 1..];
             let is_calm = times.horizon - unwell_s >= CALM_S.min(room_s / 2.0);
             match well.first() {
                 Some(&(step, _)) if is_calm && well.len() >= STEPS => {
-                    (Course::Recovered((time_of(step) - end).max(0.0)), step)
+                    (Effect::Recovered((time_of(step) - end).max(0.0)), step)
                 }
                 // A thin stream, or an event that ends late, leaves too little to go by.
                 _ if is_calm || unwell_s - end < STEPS as f64 * step_s => {
-                    (Course::Unknown, horizon)
+                    (Effect::Unknown, horizon)
                 }
-                _ => (Course::NotRecovered(unwell_s - end), horizon),
+                _ => (Effect::NotRecovered(unwell_s - end), horizon),
             }
         }
     };
@@ -136,16 +137,17 @@ pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<Re
     let began = troubled.map_or(during.start, |(step, _)| during.start.min(*step));
     let usual_count = merged(traces, &before);
     let gap_s = time_of(before.len()) / (usual_count.ok + usual_count.errors).max(1) as f64;
-    Some(Reading {
-        course,
+    Some(TrialEffect {
+        effect,
         requests: merged(traces, &(began..until.max(ended))),
         resolution_s: gap_s.max(step_s),
     })
 }
 
-/// The place in `seen` at which the event's trouble ended, if there was any. Trouble is the event's
-/// until the stream has been well for `calm` steps after step `end`; later errors are too, since a
-/// pool may find a dead connection at any time.
+/// The place in `seen` at which the event's trouble ended, if there was any.
+///
+/// The event ends at step `end`. Once the stream has then been well for `calm` steps, slowness is
+/// no longer blamed on it. Errors still are, since a pool may find a dead connection at any time.
 fn last_unwell(seen: &[(usize, Health)], end: usize, calm: usize) -> Option<usize> {
     let (mut last, mut next) = (None, 0);
     for spell in seen.chunk_by(|a, b| (a.1 > Health::Well) == (b.1 > Health::Well)) {

@@ -1,12 +1,12 @@
 //! Which cells of a table need another round.
 
-use crate::contender::Contender;
 use crate::decision::target;
 use crate::history::History;
-use crate::site::Site;
+use crate::measured::MeasuredCell;
 use crate::table::{Table, alpha_per_look};
-use crate::verdict::{Duel, Judge};
-use crate::{Estimate, Reason, streams};
+use crate::topology::Topology;
+use crate::verdict::Comparer;
+use crate::{Comparison, Estimate, Reason, streams};
 
 /// For each cell, whether the rounds before `round` left a comparison of it, or its target, open.
 pub(crate) fn open_cells(
@@ -20,20 +20,23 @@ pub(crate) fn open_cells(
     for history in &mut histories {
         history.trials.retain(|trial| trial.round < round);
     }
-    let site = Site::default();
-    let contenders: Vec<_> = histories.iter().map(|h| Contender::new(h, &site)).collect();
-    let is_unsure = |contender| {
-        let reason = target::judge(contender, target::alpha(table)).and_then(|t| t.reason);
+    let topology = Topology::default();
+    let measured: Vec<_> = histories
+        .iter()
+        .map(|h| MeasuredCell::new(h, &topology))
+        .collect();
+    let is_unsure = |cell| {
+        let reason = target::judge(cell, target::alpha(table)).and_then(|t| t.reason);
         matches!(reason, Some(Reason::OneRound | Reason::Noise))
     };
-    let mut open: Vec<_> = contenders.iter().map(is_unsure).collect();
+    let mut open: Vec<_> = measured.iter().map(is_unsure).collect();
     let workload = &table.cells[0].workload;
     for stream in 0..workload.streams.len() {
         let more = match workload.has_streams() {
-            true => streams::judge(table, &histories, &contenders, stream, |table, _, alone| {
+            true => streams::judge(table, &histories, &measured, stream, |table, _, alone| {
                 in_open_comparison(table, alone, round, precision)
             }),
-            false => in_open_comparison(table, &contenders, round, precision),
+            false => in_open_comparison(table, &measured, round, precision),
         };
         open.iter_mut()
             .zip(more)
@@ -44,54 +47,55 @@ pub(crate) fn open_cells(
 
 fn in_open_comparison(
     table: &Table,
-    contenders: &[Contender],
+    measured: &[MeasuredCell],
     round: u32,
     precision: f64,
 ) -> Vec<bool> {
     let running = |cell: usize| {
-        contenders[cell]
+        measured[cell]
             .rounds
             .last()
             .is_some_and(|last| last.number + 1 == round)
     };
     let imprecise = |estimate: &Estimate| estimate.spread().is_none_or(|spread| spread > precision);
     let (plan, metric, pairing) = (table.plan, table.leading(), table.pairing());
-    let judge = Judge::new(contenders, metric, plan.margin, pairing.alpha);
+    let comparer = Comparer::new(measured, metric, plan.margin, pairing.alpha);
     let pairs = pairing
         .pairs
         .iter()
-        .filter_map(|&(cell, against)| judge.pair(cell, against));
+        .filter_map(|&(cell, against)| comparer.pair(cell, against));
     let best = pairing
         .rivals
         .iter()
-        .filter_map(|rival| judge.best(rival.clone(), pairing.baseline.clone()));
+        .filter_map(|rival| comparer.best(rival.clone(), pairing.baseline.clone()));
 
-    let mut open = vec![false; contenders.len()];
+    let mut open = vec![false; measured.len()];
     let mut compared = open.clone();
-    for duel in pairs.chain(best) {
-        let needed = running(duel.cell)
-            && running(duel.against)
-            && imprecise(&duel.ratio)
-            && is_undecided(&duel, plan.margin);
-        for cell in [duel.cell, duel.against] {
+    for pair in pairs.chain(best) {
+        let (cell, against) = pair.places;
+        let needed = running(cell)
+            && running(against)
+            && imprecise(&pair.ratio)
+            && is_undecided(&pair, plan.margin);
+        for cell in [cell, against] {
             compared[cell] = true;
             open[cell] |= needed;
         }
     }
     // A cell with nothing to be compared with runs until its own figure is precise.
     for cell in (0..open.len()).filter(|&cell| !compared[cell] && running(cell)) {
-        let logs = contenders[cell].series(metric).logs();
+        let logs = measured[cell].readings(metric).logs();
         open[cell] = logs.is_some_and(|logs| imprecise(&logs.estimate(alpha_per_look(plan))));
     }
     open
 }
 
 /// Whether the interval still crosses an edge of the margin, and more rounds could give a verdict.
-fn is_undecided(duel: &Duel, margin: f64) -> bool {
-    let Some((low, high)) = duel.ratio.bounds() else {
+fn is_undecided(pair: &Comparison, margin: f64) -> bool {
+    let Some((low, high)) = pair.ratio.bounds() else {
         return true;
     };
     let crosses = |edge: f64| low < edge && edge < high;
-    let hopeless = duel.slack.higher && duel.slack.lower;
+    let hopeless = pair.may_be.higher && pair.may_be.lower;
     !hopeless && (crosses(1.0 - margin) || crosses(1.0 + margin))
 }

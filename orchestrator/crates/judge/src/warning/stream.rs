@@ -1,25 +1,21 @@
-//! Doubts about one stream's load, less those that an event was meant to cause.
+//! Doubts about one stream's load, leaving out those that an event was meant to cause.
 
 use std::time::Duration;
 
-use photofinish_load::Stats;
-use photofinish_model::plan::{self, Cell, Load};
+use photofinish_load::{Stats, Warning as LoadWarning};
+use photofinish_model::plan::{Cell, Load, Stream};
 use photofinish_model::record::{Measurement, error_share, mean_s};
-use photofinish_model::show::{count, counted, digits, percent, seconds};
-use photofinish_model::units::show_duration;
+use photofinish_model::warning::Warning;
 
-use super::Warning;
-use crate::contender::Contender;
+use super::CellWarning;
 use crate::interval::mean;
+use crate::measured::MeasuredCell;
 use crate::recovery::{EventResult, Recovery};
 use crate::trend;
 
-/// What the load generator warns of in a stream that an event held up. Its table says it better.
-const OF_EVENTS: [&str; 3] = ["rate-missed", "starved-connections", "warmup-errors"];
-
-struct Stream<'a> {
+struct StreamTrials<'a> {
     cell: &'a Cell,
-    stream: &'a plan::Stream,
+    stream: &'a Stream,
     trials: Vec<&'a Measurement>,
     /// Pooled over the trials.
     stats: Stats,
@@ -28,12 +24,12 @@ struct Stream<'a> {
     event_errors: u64,
 }
 
-pub(crate) fn of_stream(of: &Contender, at: usize, events: &[EventResult]) -> Vec<Warning> {
+pub(crate) fn of_stream(of: &MeasuredCell, at: usize, events: &[EventResult]) -> Vec<CellWarning> {
     let workload = &of.cell.workload;
     let parts = of.measurements().filter(|_| workload.has_streams());
     let parts: Vec<_> = parts.map(|whole| whole.of_stream(workload, at)).collect();
     let recoveries = || events.iter().map(|event| &event.streams[at]);
-    let mut stream = Stream {
+    let mut stream = StreamTrials {
         cell: of.cell,
         stream: &workload.streams[at],
         trials: match workload.has_streams() {
@@ -49,87 +45,68 @@ pub(crate) fn of_stream(of: &Contender, at: usize, events: &[EventResult]) -> Ve
     }
     let checks = [errors, trending, short_warmup, littles_law];
     let mut warnings: Vec<_> = checks.iter().filter_map(|check| check(&stream)).collect();
-    // The load generator's own warnings come with their advice.
     for warning in stream.trials.iter().flat_map(|trial| trial.load.warnings()) {
-        let is_expected = stream.was_disturbed && OF_EVENTS.contains(&warning.code.as_str());
-        if !is_expected && !warnings.iter().any(|known| known.code == warning.code) {
-            warnings.push(Warning::new(&warning.code, warning.message, ""));
+        let is_expected = stream.was_disturbed && comes_of_events(warning);
+        if !is_expected && !warnings.iter().any(|known| known.code() == warning.code()) {
+            warnings.push(Warning::Load(warning));
         }
     }
-    for warning in warnings.iter_mut().filter(|_| workload.has_streams()) {
-        if let Some(first) = warning.seen.get_mut(..1) {
-            first.make_ascii_lowercase();
-        }
-        warning.seen = format!("in stream {}, {}", stream.stream.name, warning.seen);
-    }
-    warnings
+    let in_stream = |warning: Warning| CellWarning {
+        stream: workload.has_streams().then(|| stream.stream.name.clone()),
+        ..warning.into()
+    };
+    warnings.into_iter().map(in_stream).collect()
 }
 
-fn errors(of: &Stream) -> Option<Warning> {
+/// Any event that holds a stream up raises these, and the table of events tells it better.
+fn comes_of_events(warning: LoadWarning) -> bool {
+    use LoadWarning::{RateMissed, StarvedConnections, WarmupErrors};
+    matches!(
+        warning,
+        RateMissed { .. } | StarvedConnections { .. } | WarmupErrors(_)
+    )
+}
+
+fn errors(of: &StreamTrials) -> Option<Warning> {
     let (requests, kinds) = (&of.stats.requests, of.stats.describe_errors()?);
-    let share = error_share(requests);
-    let apart = match requests.errors().saturating_sub(of.event_errors) {
-        0 => return None,
-        _ if of.cell.workload.events.is_empty() => String::new(),
-        apart => format!(", {} of them away from any event", count(apart)),
-    };
-    let over = match share > of.cell.workload.max_errors {
-        true => ", more than `max_errors`, so the cell cannot win or tie",
-        false => "",
-    };
-    Some(Warning::new(
-        "errors",
-        format!(
-            "{} of requests went wrong ({kinds}){apart}{over}",
-            percent(share)
-        ),
-        "The server may be overloaded, or `expect` or `timeout` too strict. Read its log.",
-    ))
+    let (workload, share) = (&of.cell.workload, error_share(requests));
+    let unexplained = requests.errors().saturating_sub(of.event_errors);
+    (unexplained > 0).then(|| Warning::Errors {
+        share,
+        kinds,
+        outside_events: (!workload.events.is_empty()).then_some(unexplained),
+        disqualifies: share > workload.max_errors,
+    })
 }
 
-fn trending(of: &Stream) -> Option<Warning> {
+fn trending(of: &StreamTrials) -> Option<Warning> {
     let trials = of.trials.len();
     let trend = |trial: &&Measurement| trend::of_trial(&of.cell.workload, trial);
     let trends: Vec<_> = of.trials.iter().filter_map(trend).collect();
     let trends = trend::agreed(&trends, trials, of.cell.workload.duration)?;
-    let change = mean(trends.iter().map(|trend| trend.change))?;
-    let warmup = trend::warmup_to_try(&trends, of.cell.warmup(), of.cell.workload.duration);
-    Some(Warning::new(
-        "trending",
-        format!(
-            "throughput {} by {} across the window in {} of {}: try warmup = \"{}\"",
-            if change > 0.0 { "rose" } else { "fell" },
-            percent(change.abs()),
-            trends.len(),
-            counted(trials, "trial"),
-            show_duration(warmup)
-        ),
-        "The server had not settled: a JIT, a cache, a growing pool or users still joining.",
-    ))
+    Some(Warning::Trending {
+        change: mean(trends.iter().map(|trend| trend.change))?,
+        trials: trends.len(),
+        of: trials,
+        warmup_to_try: trend::warmup_to_try(&trends, of.cell.warmup(), of.cell.workload.duration),
+    })
 }
 
-fn short_warmup(of: &Stream) -> Option<Warning> {
+fn short_warmup(of: &StreamTrials) -> Option<Warning> {
     let Load::Closed { .. } = of.stream.settings.load else {
         return None;
     };
     let reply_s = of.stats.latency.quantile_us(0.5)? / 1e6;
     let warmup = of.cell.warmup();
     let matters = reply_s > 0.02 * of.cell.workload.duration.as_secs_f64();
-    (matters && reply_s > warmup.as_secs_f64()).then(|| {
-        Warning::new(
-            "short-warmup",
-            format!(
-                "a reply takes {}, longer than the warm-up of {}: try warmup = \"{}\"",
-                seconds(reply_s),
-                show_duration(warmup),
-                show_duration(Duration::from_secs((1.5 * reply_s).ceil() as u64))
-            ),
-            "The window opened while the first requests were still queued, before a steady state.",
-        )
+    (matters && reply_s > warmup.as_secs_f64()).then(|| Warning::ShortWarmup {
+        reply_s,
+        warmup,
+        warmup_to_try: Duration::from_secs((1.5 * reply_s).ceil() as u64),
     })
 }
 
-fn littles_law(of: &Stream) -> Option<Warning> {
+fn littles_law(of: &StreamTrials) -> Option<Warning> {
     let Load::Closed { connections } = of.stream.settings.load else {
         return None;
     };
@@ -147,16 +124,5 @@ fn littles_law(of: &Stream) -> Option<Warning> {
             .filter(applies)
             .filter_map(in_flight),
     )?;
-    (!(0.75..1.25).contains(&(found / expected))).then(|| {
-        Warning::new(
-            "littles-law",
-            format!(
-                "throughput × mean latency gives {} requests in flight, where the load keeps {}",
-                digits(found, 2),
-                count(expected as u64)
-            ),
-            "Time went unmeasured, in a busy load generator or in reconnecting, or the window is \
-             too short for these replies. Distrust the latency, and try a fixed `rate`.",
-        )
-    })
+    (!(0.75..1.25).contains(&(found / expected))).then_some(Warning::LittlesLaw { found, expected })
 }

@@ -103,7 +103,10 @@ fn covers(estimate: &Estimate, truth: f64) -> bool {
 }
 
 fn has_winner(results: &Results) -> bool {
-    let mut all = results.comparisons.iter().chain(&results.best_comparisons);
+    let mut all = results
+        .comparisons()
+        .into_iter()
+        .chain(results.best_comparisons());
     all.any(|comparison| matches!(comparison.verdict, Verdict::Better | Verdict::Worse))
 }
 
@@ -114,11 +117,14 @@ fn equal_servers_rarely_get_a_winner(servers: &[&str], rounds: Rounds, noises: &
         let [mut winners, mut ratios, mut cells] = <[Tally; 3]>::default();
         for results in simulate(&servers, rounds, noise) {
             winners.add(has_winner(&results));
-            let mut all = results.comparisons.iter().chain(&results.best_comparisons);
+            let mut all = results
+                .comparisons()
+                .into_iter()
+                .chain(results.best_comparisons());
             ratios.add(all.all(|comparison| covers(&comparison.ratio, 1.0)));
             if let Some(centre) = noise.centre() {
                 cells.add(covers(
-                    &results.cells[0].metrics[&Metric::Throughput],
+                    &results.tables[0].cells[0].metrics[&Metric::Throughput],
                     RATE * centre,
                 ));
             }
@@ -164,7 +170,7 @@ fn power(rounds: Rounds, noise: Noise) -> f64 {
     let [mut found, mut covered] = <[Tally; 2]>::default();
     let mut rounds_run = 0;
     for results in simulate(&[("a", 1.0), ("b", 1.1)], rounds, noise) {
-        let comparison = &results.comparisons[0];
+        let comparison = &results.tables[0].comparisons[0];
         found.add(comparison.verdict == Verdict::Better);
         covered.add(covers(&comparison.ratio, 1.1));
         rounds_run += comparison.rounds;

@@ -4,6 +4,7 @@ use photofinish_judge::{LimitedBy, Metric, Verdict, analyse};
 use photofinish_load::{Arrivals, Latency};
 use photofinish_model::plan::{Load, Plan, Rounds};
 use photofinish_model::record::{Measurement, Run};
+use photofinish_report::wording;
 use photofinish_testkit::lab::{self, Tweak, bare, codes, paced, run};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -26,7 +27,7 @@ fn probe(rate: f64, capacity: f64) -> Measurement {
 }
 
 fn found(run: &Run) -> f64 {
-    analyse(run).cells[0].metrics[&Metric::Capacity].value
+    analyse(run).tables[0].cells[0].metrics[&Metric::Capacity].value
 }
 
 #[test]
@@ -41,7 +42,10 @@ fn a_known_capacity_is_found_and_later_rounds_are_short() {
         );
         assert!((0.96..=1.0).contains(&share));
         assert!(first <= 13 && run.trials.len() - first <= 4 * 5);
-        assert_eq!(analyse(&run).cells[0].limited_by, LimitedBy::Server);
+        assert_eq!(
+            analyse(&run).tables[0].cells[0].limited_by,
+            LimitedBy::Server
+        );
     }
 }
 
@@ -104,8 +108,12 @@ fn a_search_ends_whatever_the_probes_say() {
     );
 
     let endless = analyse(&run(plan(&["a"], 2), |next| paced(next.rate.unwrap(), 1.0)));
-    assert!(endless.cells[0].at_least.contains(&Metric::Capacity));
-    assert!(codes(&endless.cells[0]).contains(&"search-unfinished"));
+    assert!(
+        endless.tables[0].cells[0]
+            .at_least
+            .contains(&Metric::Capacity)
+    );
+    assert!(codes(&endless.tables[0].cells[0]).contains(&"search-unfinished"));
 }
 
 #[test]
@@ -120,11 +128,13 @@ fn errors_or_slowness_at_every_rate_leave_no_capacity() {
             0 => fault(next.rate.unwrap()),
             _ => probe(next.rate.unwrap(), 900.0),
         }));
-        assert_eq!(results.cells[0].metrics[&Metric::Capacity].value, 0.0);
-        assert_eq!(codes(&results.cells[0]), ["no-capacity"]);
+        assert_eq!(
+            results.tables[0].cells[0].metrics[&Metric::Capacity].value,
+            0.0
+        );
+        assert_eq!(codes(&results.tables[0].cells[0]), ["no-capacity"]);
         assert!(
-            results.findings[0]
-                .text
+            wording::findings(&results, &results.tables[0])[0]
                 .contains("has no capacity to compare with")
         );
     }
@@ -135,8 +145,8 @@ fn capacities_are_compared_and_nothing_else_is() {
     let results = analyse(&run(plan(&["a", "b"], 4), |next| {
         probe(next.rate.unwrap(), [1_000.0, 1_500.0][next.cell])
     }));
-    let [comparison] = &results.comparisons[..] else {
-        panic!("{:?}", results.comparisons)
+    let [comparison] = &results.tables[0].comparisons[..] else {
+        panic!("{:?}", results.tables[0].comparisons)
     };
     let (low, high) = comparison.ratio.bounds().unwrap();
     assert_eq!(comparison.verdict, Verdict::Better);
@@ -153,13 +163,16 @@ fn running_out_of_connections_is_not_the_servers_limit() {
             .cpus(0.2, 0.1)
             .stats(served_in_5_ms)
     }));
-    let cell = &results.cells[0];
+    let cell = &results.tables[0].cells[0];
     assert_eq!(cell.limited_by, LimitedBy::LoadGenerator);
     assert!(
-        cell.limited_by_evidence
-            .as_ref()
+        wording::limit(cell)
             .unwrap()
             .contains("raise `connections`")
     );
-    assert!(cell.figure(Metric::Capacity, 3).unwrap().starts_with('≥'));
+    assert!(
+        wording::figures::of_cell(cell, Metric::Capacity, 3)
+            .unwrap()
+            .starts_with('≥')
+    );
 }

@@ -4,6 +4,7 @@ use photofinish_judge::ClaimOutcome::{DoesNotHold, Holds, Inconclusive, NotAppli
 use photofinish_judge::{ClaimOutcome, ClaimResult, analyse};
 use photofinish_model::plan::{Cell, Plan};
 use photofinish_model::record::{Measurement, Overrides};
+use photofinish_report::wording;
 use photofinish_testkit::lab::{self, Tweak, flat_out, normal};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -70,11 +71,9 @@ fn one_counterexample_refutes_it_and_is_named() {
     let claim = judge_plan(&plan, |b, num| b_leads(b && num != 2.0, num));
     assert_eq!((claim.outcome, claim.checks.len()), (DoesNotHold, 3));
     assert!(
-        claim
-            .evidence
-            .contains("1 of 3 cases, as in w[num=2]/b over a: 1.00×"),
+        wording::claims::evidence(&claim).contains("1 of 3 cases, as in w[num=2]/b over a: 1.00×"),
         "{}",
-        claim.evidence
+        wording::claims::evidence(&claim)
     );
 }
 

@@ -2,6 +2,7 @@ use photofinish_judge::Aftermath::{NotRecovered, Recovered, Unaffected, Unknown}
 use photofinish_judge::{Recovery, Results, analyse};
 use photofinish_load::Point;
 use photofinish_model::plan::Plan;
+use photofinish_report::wording;
 use photofinish_testkit::lab::{codes, normal, run};
 use photofinish_testkit::scenes::{everything, planned, point, together, traced};
 use rand::rngs::StdRng;
@@ -21,7 +22,7 @@ fn results(load: &str, events: &str, step: impl Fn(f64) -> Point) -> Results {
 }
 
 fn recovery(load: &str, events: &str, step: impl Fn(f64) -> Point) -> Recovery {
-    results(load, events, step).cells[0].events[0].streams[0].clone()
+    results(load, events, step).tables[0].cells[0].events[0].streams[0].clone()
 }
 
 fn well() -> Point {
@@ -52,7 +53,7 @@ fn recovery_runs_from_the_events_end_to_the_last_trouble() {
         if at_s > 3.0 { point(&[], 50) } else { well() }
     });
     assert_eq!(
-        (never.outcome, never.time().as_str()),
+        (never.outcome, wording::recovery::time(&never).as_str()),
         (NotRecovered, "≥5.0 s")
     );
 }
@@ -66,7 +67,7 @@ fn a_slow_class_does_not_take_its_stalled_requests_for_usual() {
     });
     let both = together(&[traced(&|_| well()), slow], false);
     let results = analyse(&run(plan(mix, PAUSE), |_| both.clone()));
-    assert_recovered(&results.cells[0].events[0].streams[0], 0.0);
+    assert_recovered(&results.tables[0].cells[0].events[0].streams[0], 0.0);
 }
 
 #[test]
@@ -128,7 +129,7 @@ fn a_thin_stream_claims_no_more_than_its_requests_show() {
     assert_eq!(thin(0.7, false).outcome, Unaffected);
     let stalled = thin(0.7, true);
     assert_eq!(
-        (stalled.outcome, stalled.time().as_str()),
+        (stalled.outcome, wording::recovery::time(&stalled).as_str()),
         (Recovered, "≤0.7 s")
     );
     assert_eq!(thin(2.0, true).outcome, Unknown);
@@ -166,8 +167,8 @@ fn a_rare_class_suffers_alone_and_overlapping_events_are_one() {
         });
         together(&[traced(|_| well()), rare], false)
     }));
-    let [event] = &results.cells[0].events[..] else {
-        panic!("{:?}", results.cells[0].events)
+    let [event] = &results.tables[0].cells[0].events[..] else {
+        panic!("{:?}", results.tables[0].cells[0].events)
     };
     assert_recovered(&event.streams[0], 1.0);
 }
@@ -182,13 +183,14 @@ fn an_events_errors_are_findings_and_others_are_warnings() {
         })
     };
     let results = timeouts(0);
-    assert!(codes(&results.cells[0]).is_empty());
-    let finding = &results.findings[0].text;
+    assert!(codes(&results.tables[0].cells[0]).is_empty());
+    let finding = &wording::findings(&results, &results.tables[0])[0];
     assert!(
         finding.contains("lost 100%") && finding.contains("within 0.1 s"),
         "{finding}"
     );
-    let warning = timeouts(1).cells[0].warnings[0].message();
+    let warning =
+        wording::warning::of_cell(&timeouts(1).tables[0].cells[0].warnings[0]).to_string();
     assert!(
         warning.contains("5 of them away from any event"),
         "{warning}"
@@ -203,7 +205,7 @@ fn rounds_that_disagree_are_counted() {
             _ => well(),
         })
     }));
-    let finding = &results.findings[0].text;
+    let finding = &wording::findings(&results, &results.tables[0])[0];
     assert!(
         finding.contains("unaffected in 4 of 5 rounds (not recovered in 1)"),
         "{finding}"
@@ -214,7 +216,7 @@ fn rounds_that_disagree_are_counted() {
 fn each_stream_and_event_is_told_apart() {
     let results = analyse(&everything());
     let outcomes = |id: &str| {
-        let cell = results.cells.iter().find(|cell| cell.id == id).unwrap();
+        let cell = results.cells().find(|cell| cell.id == id).unwrap();
         let streams = cell.events.iter().flat_map(|event| &event.streams);
         (
             Vec::from_iter(streams.map(|s| s.outcome)),
@@ -247,7 +249,7 @@ fn a_busy_machine_rarely_changes_the_outcome() {
                 point(&each.collect::<Vec<_>>(), 0)
             };
             let results = analyse(&run(plan.clone(), |_| traced(&mut step)));
-            let recovery = &results.cells[0].events[0].streams[0];
+            let recovery = &results.tables[0].cells[0].events[0].streams[0];
             match recovery.recovery_s {
                 Some(time) => !trouble.is_empty() && (time.median - 1.0).abs() < 0.11,
                 None => trouble.is_empty() && recovery.outcome == Unaffected,

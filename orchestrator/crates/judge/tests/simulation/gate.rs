@@ -1,14 +1,17 @@
-use photofinish_judge::gate;
+use photofinish_judge::{analyse, gate};
 use photofinish_model::plan::Rounds;
 use photofinish_model::record::Run;
+use photofinish_report::wording;
 use photofinish_testkit::lab::{CLOSED, Tweak, duel, flat_out, open, paced, plan, run};
 
 #[track_caller]
 fn assert_gate(run: Run, tripped: bool, opening: &str) {
-    let gate = gate(&run, 0.05);
+    let results = analyse(&run);
+    let gate = gate(&results, 0.05);
+    let text = wording::gate(&gate);
     assert!(
-        gate.tripped == tripped && gate.text.starts_with(opening),
-        "{gate:?}"
+        gate.is_tripped() == tripped && text.starts_with(opening),
+        "{text}"
     );
 }
 
@@ -70,7 +73,7 @@ fn a_table_without_the_baseline_is_not_passed_over() {
     plan.cells
         .push(photofinish_testkit::lab::cell("b", "alone", &CLOSED));
     let run = run(plan, |_| flat_out(1000.0));
-    let text = gate(&run, 0.05).text;
+    let text = wording::gate(&gate(&analyse(&run), 0.05));
     assert!(
         text.contains("alone: the baseline does not run it"),
         "{text}"

@@ -2,6 +2,7 @@ use photofinish_contract::Service;
 use photofinish_judge::{CellResult, LimitedBy, Metric, analyse};
 use photofinish_model::plan::Rounds;
 use photofinish_model::record::{HostUse, LOCAL, Run};
+use photofinish_report::wording;
 use photofinish_testkit::lab::{CLOSED, Tweak, codes, flat_out, plan, run, usage};
 use photofinish_testkit::scenes::spread_out;
 
@@ -25,12 +26,12 @@ fn with(host: &str, change: impl Fn(&mut HostUse)) -> CellResult {
     {
         change(trial.hosts.get_mut(host).unwrap());
     }
-    analyse(&run).cells.remove(0)
+    analyse(&run).tables[0].cells.remove(0)
 }
 
 #[track_caller]
 fn assert_limit(cell: CellResult, limit: LimitedBy, evidence: &str) {
-    let given = cell.limited_by_evidence.unwrap();
+    let given = wording::limit(&cell).unwrap();
     assert!(
         cell.limited_by == limit && given.contains(evidence),
         "{given}"
@@ -91,13 +92,14 @@ fn noise_and_a_ragged_start_are_reported_by_host() {
         codes(&noisy),
         ["noisy-neighbour", "steal", "swapping", "start-error"]
     );
-    assert!(noisy.warnings.iter().all(|w| w.message().contains("load2")));
+    let mut messages = noisy.warnings.iter().map(wording::warning::of_cell);
+    assert!(messages.all(|message| message.seen.contains("load2")));
 
     let mut run = apart();
     run.header.hosts.get_mut("db").unwrap().governor.pinned = false;
     assert!(
-        analyse(&run).warnings[0]
-            .message()
+        wording::warning::message(&analyse(&run).warnings[0])
+            .seen
             .contains("not pinned on db")
     );
 }
@@ -110,7 +112,8 @@ fn hosts_on_one_machine_compete_only_for_the_same_cpus() {
         (host.same_machine_as, host.cpus.load) = (Some("app".into()), vec![cpu]);
         analyse(&run).warnings
     };
-    assert!(warnings(0)[0].seen.starts_with("app and load2 ran on CPUs"));
+    let message = wording::warning::message(&warnings(0)[0]);
+    assert!(message.seen.starts_with("app and load2 ran on CPUs"));
     assert!(warnings(1).is_empty());
 }
 
@@ -120,7 +123,7 @@ fn a_server_is_full_on_the_cpus_that_it_was_given() {
         let trial = flat_out(2e4).with(|m| m.server_cpus = given);
         let mut run = run(plan(&["a"], CLOSED, Rounds::Fixed(2)), |_| trial.clone());
         run.header.hosts.get_mut(LOCAL).unwrap().cpus.server = vec![0, 2];
-        analyse(&run).cells.remove(0).limited_by_evidence.unwrap()
+        wording::limit(&analyse(&run).tables[0].cells[0]).unwrap()
     };
     assert!(limit(Some(vec![0])).contains("100% of its CPU"));
     assert!(limit(None).contains("left its others idle"));

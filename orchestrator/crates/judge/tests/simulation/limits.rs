@@ -4,6 +4,7 @@ use photofinish_contract::{Builtin, Kind, Service};
 use photofinish_judge::{LimitedBy, analyse};
 use photofinish_model::plan::{Cell, Load, Program, Rounds};
 use photofinish_model::record::{Audit, LOCAL, Measurement, PoolSamples};
+use photofinish_report::wording;
 use photofinish_testkit::lab::{
     CLOSED, Tweak, WINDOW_S, alone, cell, flat_out, open, paced, plan, run, usage,
 };
@@ -32,7 +33,7 @@ fn idle(throughput: f64) -> Measurement {
 #[track_caller]
 fn assert_limit(cell: Cell, measurement: Measurement, limit: LimitedBy, evidence: &str) {
     let result = alone(cell, measurement);
-    let given = result.limited_by_evidence.unwrap();
+    let given = wording::limit(&result).unwrap();
     assert_eq!(result.limited_by, limit, "{given}");
     assert!(given.contains(evidence), "{given}");
     assert_eq!(result.at_least.is_empty(), !limit.understates());
@@ -100,7 +101,10 @@ fn a_service_that_fills_its_own_cpu_is_the_limit() {
         with_postgres(flat_out(2e4).cpus(0.7, 0.3), 2, 0.98)
     });
     run.header.hosts.get_mut(LOCAL).unwrap().cpus.services = vec![2];
-    assert_eq!(analyse(&run).cells[0].limited_by, LimitedBy::Service);
+    assert_eq!(
+        analyse(&run).tables[0].cells[0].limited_by,
+        LimitedBy::Service
+    );
 }
 
 #[test]

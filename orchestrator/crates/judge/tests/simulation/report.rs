@@ -100,7 +100,8 @@ fn every_prefix_of_a_run_can_be_reported() {
 #[test]
 fn results_json_has_the_public_fields() {
     let results = analyse(&duel(CLOSED, flat_out(100.0), flat_out(200.0)));
-    let json = serde_json::to_value(results).unwrap();
+    let json: serde_json::Value =
+        serde_json::from_str(&photofinish_report::json(&results)).unwrap();
     for (pointer, expected) in [
         ("/format", json!(1)),
         ("/hosts/local/governor/wanted", json!("performance")),

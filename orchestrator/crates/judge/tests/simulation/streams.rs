@@ -4,6 +4,7 @@ use photofinish_judge::{
 };
 use photofinish_model::record::{Audit, Measurement, Relay};
 use photofinish_report::compare;
+use photofinish_report::wording;
 use photofinish_testkit::lab::{Tweak, bare, codes, flat_out, paced, run, unwrapped};
 use photofinish_testkit::scenes::{planned, together};
 
@@ -15,13 +16,13 @@ workloads.w.streams.orders = { path = '/primes', connections = 100 }
 ";
 
 fn lone(matrix: &str, trial: Measurement) -> CellResult {
-    analyse(&run(planned(matrix), |_| trial.clone()))
+    analyse(&run(planned(matrix), |_| trial.clone())).tables[0]
         .cells
         .remove(0)
 }
 
 fn verdict(results: &Results, stream: Option<&str>, metric: Metric) -> Option<Verdict> {
-    let mut comparisons = results.comparisons.iter();
+    let mut comparisons = results.comparisons().into_iter();
     let found = comparisons.find(|c| c.stream.as_deref() == stream && c.metric == metric);
     found.map(|comparison| comparison.verdict)
 }
@@ -44,18 +45,18 @@ fn each_stream_has_its_own_figures_and_verdicts() {
     for metric in [Metric::P50Us, Metric::Throughput, Metric::CpuUsPerRequest] {
         assert_eq!(verdict(&results, None, metric), None);
     }
-    let cell = &results.cells[1];
+    let cell = &results.tables[0].cells[1];
     assert_eq!(
         Vec::from_iter(cell.streams.iter().map(|s| s.requests.ok)),
         [2_500, 1_000_000]
     );
     assert!(!cell.metrics.contains_key(&Metric::P99Us) && codes(cell).is_empty());
     assert_eq!(cell.limited_by, LimitedBy::Server);
-    let gate = gate(&run, 0.05);
+    let gate = gate(&results, 0.05);
+    let text = wording::gate(&gate);
     assert!(
-        gate.tripped && gate.text.contains("b on w.health"),
-        "{}",
-        gate.text
+        gate.is_tripped() && text.contains("b on w.health"),
+        "{text}"
     );
 }
 
@@ -69,7 +70,7 @@ fn a_thin_stream_that_fails_is_not_drowned_by_a_thick_one() {
         verdict(&results, Some("health"), Metric::P50Us),
         Some(Verdict::Inconclusive)
     );
-    let warning = results.cells[1].warnings[0].message();
+    let warning = wording::warning::of_cell(&results.tables[0].cells[1].warnings[0]).to_string();
     assert!(
         warning.starts_with("in stream health, 50% of requests"),
         "{warning}"

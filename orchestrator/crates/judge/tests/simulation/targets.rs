@@ -4,6 +4,7 @@ use photofinish_judge::{ClaimOutcome, Decision, Reason, TargetOutcome, analyse, 
 use photofinish_load::Latency;
 use photofinish_model::plan::NextTrial;
 use photofinish_model::record::{Measurement, PoolSamples, Run, Status};
+use photofinish_report::wording;
 use photofinish_testkit::lab::{Tweak, bare, normal, paced, run};
 use photofinish_testkit::scenes::{planned, serving};
 use rand::SeedableRng;
@@ -19,7 +20,11 @@ fn race(servers: &str, measure: impl FnMut(&NextTrial) -> Measurement) -> Run {
 }
 
 fn decision(run: &Run) -> Decision {
-    analyse(run).decisions.remove(0)
+    analyse(run).tables.remove(0).decision.unwrap()
+}
+
+fn conclusion(run: &Run) -> String {
+    wording::decision::conclusion(&analyse(run).tables[0], &decision(run))
 }
 
 fn at(p99_ms: f64, cores: f64) -> Measurement {
@@ -35,7 +40,7 @@ fn ruling(rounds: u32, measure: impl Fn(u32) -> Measurement) -> (TargetOutcome, 
     let run = race(&format!("run.rounds = {rounds}\n{ONE}"), |next| {
         measure(next.round)
     });
-    let target = analyse(&run).cells.remove(0).target.unwrap();
+    let target = analyse(&run).tables[0].cells.remove(0).target.unwrap();
     (target.outcome, target.reason)
 }
 
@@ -97,10 +102,11 @@ fn equal_servers_leave_no_choice_to_make() {
         at([5.0, 15.0][next.cell], 0.3)
             .sampled(|r| r.server.resident_bytes = [5_000_000, 15_000_000][next.cell])
     });
-    let results = analyse(&run);
-    assert_eq!(results.decisions[0].choice_matters, Some(false));
+    let json = photofinish_report::json(&analyse(&run));
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(decision(&run).choice_matters, Some(false));
     assert_says(
-        &results.findings[0].text,
+        json["findings"][0]["text"].as_str().unwrap(),
         &["the choice doesn't matter", "10 MB in memory"],
     );
 }
@@ -108,7 +114,7 @@ fn equal_servers_leave_no_choice_to_make() {
 #[test]
 fn errors_that_are_allowed_are_still_told() {
     let run = race(TWO, |next| at(5.0, 0.3).errors([0.0, 0.009][next.cell]));
-    let conclusion = decision(&run).conclusion;
+    let conclusion = conclusion(&run);
     assert_says(
         &conclusion,
         &["Both meet", "within `max_errors`: 0.9% on b."],
@@ -143,11 +149,11 @@ fn a_full_pool_is_the_servers_own_doing() {
 
 #[test]
 fn a_saving_is_named_with_its_size() {
-    let decision = decision(&race(TWO, |next| {
+    let run = race(TWO, |next| {
         at(5.0, [0.4, 0.2][next.cell])
             .sampled(|r| r.server.resident_bytes = [50_000_000, 250_000_000][next.cell])
-    }));
-    assert_eq!(decision.choice_matters, Some(true));
+    });
+    assert_eq!(decision(&run).choice_matters, Some(true));
     let parts = [
         "a and b meet the target",
         "b is clearly cheaper in CPU: it uses 0.50× as much as a",
@@ -155,7 +161,7 @@ fn a_saving_is_named_with_its_size() {
         "a is clearly cheaper in memory",
         "200 MB less",
     ];
-    assert_says(&decision.conclusion, &parts);
+    assert_says(&conclusion(&run), &parts);
 }
 
 #[test]
@@ -170,7 +176,7 @@ fn a_doubt_or_an_unknown_cost_is_not_called_indifferent() {
     ] {
         let decision = decision(&run);
         assert_eq!(decision.choice_matters, None);
-        assert_says(&decision.conclusion, &[text]);
+        assert_says(&conclusion(&run), &[text]);
     }
 }
 
@@ -210,14 +216,12 @@ fn an_axis_of_cpus_says_how_many_are_needed() {
         });
         let too_many = run.trials.iter_mut().filter(|t| t.cell.contains('8'));
         too_many.for_each(|trial| trial.status = Status::Skipped);
-        assert_eq!(decision(&run).cpus_needed, [answer]);
+        let needed = wording::decision::cpus_needed(&analyse(&run).tables[0], &decision(&run));
+        assert_eq!(needed, [answer]);
     }
     let both = format!("{TWO}servers.a.cpus = [1, 2]\nservers.b.cpus = [1, 2]\n");
     let run = race(&both, |next| at([50.0, 9.0, 9.0, 9.0][next.cell], 0.3));
-    assert_says(
-        &decision(&run).conclusion,
-        &["b is clearly cheaper in cores"],
-    );
+    assert_says(&conclusion(&run), &["b is clearly cheaper in cores"]);
 }
 
 #[test]
@@ -230,14 +234,18 @@ fn headroom_is_found_in_few_probes_from_the_targets_rate() {
         assert_eq!(probes[0], 2_000.0);
         let expected = remaining(&plan, &[]).trials as f64;
         assert!((0.7..1.2).contains(&(run.trials.len() as f64 / expected)));
-        let target = analyse(&run).cells.remove(0).target.unwrap();
+        let target = analyse(&run).tables[0].cells.remove(0).target.unwrap();
         let share = target.headroom.unwrap().factor * 2_000.0 / capacity;
         assert!((0.9..=1.0).contains(&share), "{share}");
     }
     let held_back = run(plan, |next| {
         serving(next, 5.0, 0.3, 6_400.0).cpus(0.5, 0.99)
     });
-    let target = analyse(&held_back).cells.remove(0).target.unwrap();
+    let target = analyse(&held_back).tables[0]
+        .cells
+        .remove(0)
+        .target
+        .unwrap();
     assert!(target.headroom.unwrap().at_least);
 }
 
@@ -263,11 +271,16 @@ fn the_search_stays_out_of_the_gate_the_claims_and_the_adaptive_rounds() {
     let run = run(planned(&format!("{rounds}{TWO}{SHOP}{claims}")), |next| {
         serving(next, 5.0, 0.3, [20_000.0, 5_000.0][next.cell % 2])
     });
-    assert!(!gate(&run, 0.05).tripped);
     let results = analyse(&run);
+    assert!(!gate(&results, 0.05).is_tripped());
     assert!(results.complete && run.trials.iter().all(|trial| trial.round <= 3));
     for claim in &results.claims {
-        assert_eq!(claim.outcome, ClaimOutcome::Holds, "{}", claim.evidence);
+        assert_eq!(
+            claim.outcome,
+            ClaimOutcome::Holds,
+            "{}",
+            wording::claims::evidence(claim)
+        );
     }
 }
 
@@ -278,7 +291,10 @@ fn adaptive_rounds_go_on_while_the_target_is_in_doubt() {
         at([5.0, 25.0][next.cell], 0.3)
     });
     let results = analyse(&run);
-    assert_eq!([0, 1].map(|cell| results.cells[cell].rounds.len()), [3, 9]);
+    assert_eq!(
+        [0, 1].map(|cell| results.tables[0].cells[cell].rounds.len()),
+        [3, 9]
+    );
 }
 
 /// `docs/statistics.md` quotes what this prints.

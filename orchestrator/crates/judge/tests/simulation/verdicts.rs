@@ -3,6 +3,7 @@ use photofinish_judge::{Doubt, Metric, Verdict, analyse};
 use photofinish_load::Latency;
 use photofinish_model::plan::Rounds;
 use photofinish_model::record::{Listener, Measurement, Run, Status};
+use photofinish_report::wording;
 use photofinish_testkit::lab::{
     CLOSED, Tweak, bare, comparison, duel, flat_out, open, paced, plan, run,
 };
@@ -36,7 +37,8 @@ fn one_round_gives_figures_and_no_winner() {
     let results = analyse(&run(plan(&["a", "b"], CLOSED, Rounds::Fixed(1)), |next| {
         flat_out([100.0, 9_000.0][next.cell])
     }));
-    let json = serde_json::to_value(&results).unwrap();
+    let json =
+        serde_json::from_str::<serde_json::Value>(&photofinish_report::json(&results)).unwrap();
     assert!(json["cells"][1]["metrics"]["throughput"]["low"].is_null());
     assert_eq!(
         json["comparisons"][0]["ratio"]["value"]
@@ -47,7 +49,7 @@ fn one_round_gives_figures_and_no_winner() {
     );
     assert!(
         results
-            .comparisons
+            .comparisons()
             .iter()
             .all(|c| c.verdict == Inconclusive)
     );
@@ -64,7 +66,7 @@ fn the_rounds_said_to_be_needed_are_enough() {
             plan(&["a", "b"], CLOSED, Rounds::Fixed(rounds)),
             measure,
         ))
-        .comparisons
+        .comparisons()
         .remove(0)
     };
     let early = race(4);
@@ -81,7 +83,7 @@ fn at_a_fixed_rate_lower_latency_and_cost_are_better() {
         paced(500.0, 900.0),
         paced(500.0, 600.0).cpus(0.5, 0.1),
     );
-    assert_eq!(analyse(&run).comparisons[0].metric, Metric::P50Us);
+    assert_eq!(analyse(&run).tables[0].comparisons[0].metric, Metric::P50Us);
     assert_eq!(verdict(&run, Metric::P50Us).0, Better);
     assert_eq!(verdict(&run, Metric::CpuUsPerRequest).0, Worse);
     assert_eq!(verdict(&run, Metric::Throughput).0, Tie);
@@ -91,7 +93,7 @@ fn at_a_fixed_rate_lower_latency_and_cost_are_better() {
 fn cost_is_not_compared_at_different_rates() {
     let results = analyse(&duel(CLOSED, flat_out(1_000.0), flat_out(2_000.0)));
     assert_eq!(
-        results.cells[1].metrics[&Metric::CpuUsPerRequest]
+        results.tables[0].cells[1].metrics[&Metric::CpuUsPerRequest]
             .value
             .round(),
         500.0
@@ -125,12 +127,9 @@ fn an_at_least_supports_only_what_a_bound_can() {
         let run = duel(CLOSED, held_back(200.0), held_back(speed));
         assert_eq!(verdict(&run, Metric::Throughput), withheld);
         assert_eq!(verdict(&run, Metric::P50Us), withheld);
-        assert!(
-            analyse(&run)
-                .findings
-                .iter()
-                .any(|finding| finding.text.contains("`rate = "))
-        );
+        let results = analyse(&run);
+        let findings = wording::findings(&results, &results.tables[0]);
+        assert!(findings.iter().any(|text| text.contains("`rate = ")));
     }
 }
 
@@ -152,9 +151,9 @@ fn a_latency_cut_short_by_timeouts_can_only_lose() {
 fn an_unverified_listener_has_no_resource_figures() {
     let launcher = flat_out(100.0).with(|m| m.listener = Listener::Unverified);
     let results = analyse(&duel(CLOSED, flat_out(100.0), launcher));
-    let metrics: Vec<_> = results.cells[1].metrics.keys().copied().collect();
+    let metrics: Vec<_> = results.tables[0].cells[1].metrics.keys().copied().collect();
     assert_eq!(metrics, [Metric::Throughput, Metric::P50Us, Metric::P99Us]);
-    assert_eq!(results.cells[1].resources, None);
+    assert_eq!(results.tables[0].cells[1].resources, None);
 }
 
 #[test]
@@ -165,7 +164,7 @@ fn zeros_give_no_verdict_and_no_broken_numbers() {
         flat_out(100.0).cpus(0.0, f64::NAN),
     ));
     assert_eq!(comparison(&results, Metric::Throughput), None);
-    let json = serde_json::to_string(&results).unwrap();
+    let json = photofinish_report::json(&results);
     assert!(!json.contains("\"value\":null"), "{json}");
     assert!(!photofinish_report::terminal(&results).contains("NaN"));
 }
@@ -183,7 +182,7 @@ fn settings_meet_their_counterparts_and_the_best_meets_the_best() {
             .collect()
     };
     assert_eq!(
-        summary(&results.comparisons),
+        summary(&results.tables[0].comparisons),
         [
             ("a:8", "a:1", Better),
             ("b:8", "a:8", Worse),
@@ -192,7 +191,7 @@ fn settings_meet_their_counterparts_and_the_best_meets_the_best() {
         ]
     );
     assert_eq!(
-        summary(&results.best_comparisons),
+        summary(&results.tables[0].best_comparisons),
         [("b:9", "a:8", Worse), ("c", "a:8", Tie)]
     );
 }
@@ -207,7 +206,7 @@ fn the_best_latency_is_the_lowest_without_errors() {
             0.0
         })
     }));
-    let best = &results.best_comparisons[0];
+    let best = &results.tables[0].best_comparisons[0];
     let (low, high) = best.ratio.bounds().unwrap();
     assert_eq!((best.cell.as_str(), best.verdict), ("w/b:2", Better));
     assert!(low < 0.5 && 0.5 < high);
@@ -220,11 +219,10 @@ fn an_interrupted_run_has_results() {
     run.trials.truncate(1);
     let results = analyse(&run);
     let unrun = results
-        .cells
-        .iter()
+        .cells()
         .find(|cell| cell.id != run.trials[0].cell)
         .unwrap();
-    assert!(!results.complete && results.comparisons.is_empty());
+    assert!(!results.complete && results.tables[0].comparisons.is_empty());
     assert_eq!(unrun.status, Status::Skipped);
     assert!(unrun.reason.as_ref().unwrap().contains("interrupted"));
 }

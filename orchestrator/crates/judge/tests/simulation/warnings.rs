@@ -2,6 +2,7 @@ use photofinish_contract::Service;
 use photofinish_judge::{Doubt, analyse};
 use photofinish_model::plan::Rounds;
 use photofinish_model::record::{Audit, LOCAL, Listener, Measurement};
+use photofinish_report::wording;
 use photofinish_testkit::lab::{
     CLOSED, Tweak, alone, codes, duel, flat_out, normal, plan, run, unwrapped,
 };
@@ -74,8 +75,8 @@ fn a_server_that_skips_the_query_does_not_win() {
     let results = analyse(&run(plan, |next| {
         audited([1e3, 5e3][next.cell], 10_250, 1.0)
     }));
-    assert_eq!(results.comparisons[0].doubt, Some(Doubt::Audit));
-    assert!(results.findings[0].text.contains("b failed the audit"));
+    assert_eq!(results.tables[0].comparisons[0].doubt, Some(Doubt::Audit));
+    assert!(wording::findings(&results, &results.tables[0])[0].contains("b failed the audit"));
 }
 
 #[test]
@@ -98,7 +99,7 @@ fn a_wandering_machine_is_seldom_taken_for_a_trend() {
                     &mut wandering,
                 ))
             })
-            .filter(|results| codes(&results.cells[0]).contains(&"trending"))
+            .filter(|results| codes(&results.tables[0].cells[0]).contains(&"trending"))
             .count();
         println!(
             "{rounds} rounds: {:.1} % of cells flagged",

@@ -49,7 +49,7 @@ fn pool(workers: usize, service: Nanos) -> impl FnMut(Nanos) -> Nanos {
 }
 
 fn codes(outcome: &Outcome) -> Vec<String> {
-    outcome.warnings().into_iter().map(|w| w.code).collect()
+    outcome.warnings().iter().map(|w| w.code().into()).collect()
 }
 
 #[track_caller]

@@ -65,7 +65,7 @@ fn warns(outcome: &Outcome, code: &str) -> bool {
     outcome
         .warnings()
         .iter()
-        .any(|warning| warning.code == code)
+        .any(|warning| warning.code() == code)
 }
 
 /// CPUs for so many threads, however few the machine has.

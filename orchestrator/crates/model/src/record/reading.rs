@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use photofinish_load::{Counts, Latency, Outcome, Stats};
+use photofinish_load::{Counts, Latency, Outcome, Stats, Warning};
 
 use super::{Listener, Measurement, Resources};
 use crate::metric::{Kind, Metric};
@@ -84,7 +84,7 @@ impl Measurement {
         let requests = self.stats().requests;
         let wrong = (requests.bad_status + requests.bad_body) as f64 / self.load.elapsed_s;
         self.load.throughput() + wrong < 0.98 * offered
-            && self.load.warnings().iter().any(|w| w.code == "rate-missed")
+            && self.load.warnings().iter().any(Warning::is_rate_missed)
     }
 
     /// The CPUs' worth of time that the server used.

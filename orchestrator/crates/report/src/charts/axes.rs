@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use photofinish_judge::{CellResult, Metric, Results};
+use photofinish_judge::{CellResult, Metric, TableResult};
 use photofinish_model::plan::{Load, Params, label, param_text};
 use photofinish_model::show::exact;
 use serde_json::Value;
@@ -16,36 +16,34 @@ use crate::cell_text::{absence, flaw};
 use crate::lists::group;
 
 /// A line's label, and its cells with their values on the axis.
-type Series<'a> = (String, Vec<(Option<&'a Value>, &'a CellResult)>);
+type LineCells<'a> = (String, Vec<(Option<&'a Value>, &'a CellResult)>);
 
 /// The cells that lie along one axis.
 struct Sweep<'a> {
     axis: &'a str,
     /// Rates lie at their true distances. Other values are evenly spaced, so that each has a label.
     is_rate: bool,
-    lines: Vec<Series<'a>>,
+    lines: Vec<LineCells<'a>>,
     notes: Vec<String>,
 }
 
-pub(crate) fn of_workloads(results: &Results, pens: &Pens) -> Vec<Chart> {
-    let first = |place: usize| &results.cells[results.tables[place].cells.start];
+/// Each table comes with the place in the results that its charts belong to.
+pub(crate) fn of_workloads<'a>(
+    tables: impl Iterator<Item = (usize, &'a TableResult)>,
+    pens: &Pens,
+) -> Vec<Chart> {
     let mut charts = Vec::new();
     // The search for a headroom is no point on the axis of rates.
-    let kind = |at: usize| {
-        (
-            &first(at).workload,
-            results.workload(&results.tables[at]).is_headroom(),
-        )
-    };
-    for ((workload, _), places) in group((0..results.tables.len()).map(|at| (kind(at), at))) {
-        for axis in first(places[0]).workload_params.keys() {
-            let rest = |at: usize| label(workload, &without(&first(at).workload_params, axis));
-            for (of, places) in group(places.iter().map(|&at| (rest(at), at))) {
+    let kind = |table: &'a TableResult| (&table.workload().name, table.workload().is_headroom());
+    for ((name, _), alike) in group(tables.map(|entry| (kind(entry.1), entry))) {
+        for axis in alike[0].1.workload().params.keys() {
+            let rest = |table: &TableResult| label(name, &without(&table.workload().params, axis));
+            for (of, along) in group(alike.iter().map(|&entry| (rest(entry.1), entry))) {
+                let (places, tables): (Vec<_>, Vec<_>) = along.into_iter().unzip();
                 let chart = |name: &str, title: &str, about: &str| {
                     Chart::new(places[0], Kind::Overview, [&of, name], title, about)
                 };
-                let leading = results.tables[places[0]].leading_metric;
-                charts.extend(across(results, &places, axis).charts(pens, leading, chart));
+                charts.extend(across(&tables, axis).charts(pens, tables[0].leading_metric, chart));
             }
         }
     }
@@ -53,19 +51,14 @@ pub(crate) fn of_workloads(results: &Results, pens: &Pens) -> Vec<Chart> {
 }
 
 /// A line for each server setting through these tables. The last table chooses among too many.
-fn across<'a>(results: &'a Results, places: &[usize], axis: &'a str) -> Sweep<'a> {
-    let last = &results.tables[places[places.len() - 1]];
-    let selection = select(results, last, MOST_LINES);
-    let unselected = last
-        .cells
-        .clone()
-        .filter(|at| !selection.places.contains(at));
-    let hidden: HashSet<_> = unselected.map(|at| results.cells[at].label()).collect();
-    let cells = places
-        .iter()
-        .flat_map(|&at| &results.cells[results.tables[at].cells.clone()]);
+fn across<'a>(tables: &[&'a TableResult], axis: &'a str) -> Sweep<'a> {
+    let last = tables[tables.len() - 1];
+    let selection = select(last, MOST_LINES);
+    let unselected = (0..last.cells.len()).filter(|at| !selection.places.contains(at));
+    let hidden: HashSet<_> = unselected.map(|at| last.cells[at].label()).collect();
+    let cells = tables.iter().flat_map(|table| &table.cells);
     let cells = cells.map(|cell| (cell.label(), (cell.workload_params.get(axis), cell)));
-    let load = &results.plan.cells[last.cells.start].workload.load();
+    let load = last.workload().load();
     let note = selection
         .note
         .map(|note| format!("As in {}, {note}", last.id));
@@ -107,7 +100,7 @@ fn without(params: &Params, axis: &str) -> Params {
 }
 
 impl<'a> Sweep<'a> {
-    fn new(axis: &'a str, mut lines: Vec<Series<'a>>, note: Option<String>) -> Self {
+    fn new(axis: &'a str, mut lines: Vec<LineCells<'a>>, note: Option<String>) -> Self {
         let cut = (lines.len() > MOST_SERVERS)
             .then(|| format!("The first {MOST_SERVERS} of {} lines.", lines.len()));
         lines.truncate(MOST_SERVERS);
@@ -190,7 +183,7 @@ impl<'a> Sweep<'a> {
                 text: flaw(cell).map_or(text.clone(), |flaw| format!("{text}, {flaw}")),
             }
         };
-        let line = |(label, cells): &Series| {
+        let line = |(label, cells): &LineCells| {
             let on = |at: usize| {
                 let (_, cell) = cells
                     .iter()

@@ -9,6 +9,7 @@ use super::{Selection, Subject, caveat};
 use crate::cell_text::{self, absence, flaw};
 use crate::lists::group;
 use crate::ranking::{Standing, finish};
+use crate::wording::findings;
 
 const ROW: f64 = 38.0;
 /// Leaves room for the last tick's label, and for an arrow.
@@ -27,7 +28,7 @@ pub(crate) fn chart(
     let cells: Vec<_> = selection
         .places
         .iter()
-        .map(|&at| &subject.results.cells[at])
+        .map(|&at| &subject.table.cells[at])
         .collect();
     let estimates = || cells.iter().filter_map(|cell| cell.metrics.get(&metric));
     let most = cells
@@ -106,14 +107,14 @@ fn standings<'a>(
     cells: &[&CellResult],
     metric: Metric,
 ) -> Vec<Standing<'a>> {
-    let (results, table) = (subject.results, subject.table);
+    let table = subject.table;
     let is_whole = cells.len() == table.cells.len();
-    let mut finish = finish(results, table);
+    let mut finish = finish(table);
     let is_shown = |id: &String| cells.iter().any(|cell| cell.id == *id);
     finish.retain(|(_, standing)| standing.comparison().is_none_or(|c| is_shown(&c.against)));
     let standing = |cell: &&CellResult| {
         if is_whole && table.judged.contains(&metric) {
-            return Standing::of(results, table, cell, metric);
+            return Standing::of(table, cell, metric);
         }
         let entry = finish
             .iter()
@@ -144,9 +145,10 @@ fn bar(
         .or(cell.reason.clone())
         .unwrap_or("not measured".into());
     if let Some(comparison) = standing.comparison() {
+        let margin = subject.results.plan.margin;
         tooltip += &format!(
             "\n{}",
-            photofinish_judge::findings::sentence(subject.results, comparison)
+            findings::comparison(subject.table, comparison, margin)
         );
     }
     let is_bound = cell.at_least.contains(&metric);

@@ -9,6 +9,7 @@ use super::frame::{Chart, Kind};
 use super::lines::{Dot, Mark, Plot};
 use super::scale::{Scale, Unit};
 use super::{Selection, Subject};
+use crate::wording::recovery;
 
 const MOST_STEPS: usize = 100;
 
@@ -17,7 +18,7 @@ pub(crate) fn marks(cells: &[CellResult]) -> Vec<Mark> {
     let mark = |at: usize| {
         let events = || cells.iter().filter_map(|cell| cell.events.get(at));
         Some(Mark {
-            name: events().next()?.event.clone(),
+            name: recovery::event(cells.iter().find(|cell| at < cell.events.len())?, at),
             from: mean(events().map(|event| event.from_s))?,
             to: mean(events().map(|event| event.until_s))?,
         })
@@ -26,14 +27,10 @@ pub(crate) fn marks(cells: &[CellResult]) -> Vec<Mark> {
 }
 
 pub(crate) fn charts(subject: &Subject, selection: &Selection) -> Vec<Chart> {
-    let window_s = subject
-        .results
-        .workload(subject.table)
-        .duration
-        .as_secs_f64();
+    let window_s = subject.table.workload().duration.as_secs_f64();
     let chart = |name, title, unit, note: &str, dot: &dyn Fn(&Point, f64) -> Dot| {
         let dots = |at: usize| {
-            let cell = &subject.results.cells[at];
+            let cell = &subject.table.cells[at];
             let each = |(from, to, point): (f64, f64, Point)| {
                 let [start, end] = [from, to].map(|seconds| Unit::Seconds.exact(seconds));
                 Dot {

@@ -27,7 +27,7 @@ pub(crate) struct Pen(usize);
 impl<'a> Pens<'a> {
     pub(crate) fn new(results: &'a Results) -> Self {
         let mut places = HashMap::new();
-        for cell in &results.cells {
+        for cell in results.cells() {
             let next = places.len();
             places.entry(cell.server.as_str()).or_insert(next);
         }

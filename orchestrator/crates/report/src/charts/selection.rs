@@ -1,6 +1,6 @@
 //! Which of a table's cells a chart shows, where it cannot show them all.
 
-use photofinish_judge::{CellResult, Results, TableResult};
+use photofinish_judge::{CellResult, TableResult};
 use photofinish_model::plan::label;
 
 use crate::lists::group;
@@ -13,7 +13,7 @@ pub(crate) const MOST_SERVERS: usize = 16;
 pub(crate) const MOST_BARS: usize = 16;
 
 pub(crate) struct Selection {
-    /// In the results.
+    /// In the table.
     pub places: Vec<usize>,
     /// What the chart says of the rest.
     pub note: Option<String>,
@@ -21,8 +21,8 @@ pub(crate) struct Selection {
 
 /// All the cells if they are few enough. Otherwise the best for each server and named choice, or
 /// failing that for each server.
-pub(crate) fn select(results: &Results, table: &TableResult, most: usize) -> Selection {
-    let (all, cells, metric) = (table.cells.clone(), &results.cells, table.leading_metric);
+pub(crate) fn select(table: &TableResult, most: usize) -> Selection {
+    let (all, cells, metric) = (0..table.cells.len(), &table.cells, table.leading_metric);
     let leaders = |keeps_choices: bool| -> Vec<usize> {
         let variant = |cell: &CellResult| {
             let mut choices = cell.server_params.clone();

@@ -19,14 +19,9 @@ const PERCENTILES: [f64; 15] = [
 const TICKS: [f64; 6] = [50.0, 90.0, 99.0, 99.9, 99.99, 99.999];
 
 pub(crate) fn percentiles(subject: &Subject, selection: &Selection) -> Option<Chart> {
-    let cells = || {
-        selection
-            .places
-            .iter()
-            .map(|&at| &subject.results.cells[at])
-    };
+    let cells = || selection.places.iter().map(|&at| &subject.table.cells[at]);
     let lines = subject.lines(selection, |at| {
-        tail(&subject.results.cells[at].pooled.latency)
+        tail(&subject.table.cells[at].pooled.latency)
     });
     let high = lines
         .iter()
@@ -98,13 +93,10 @@ fn name(percentile: f64) -> String {
 
 /// The p99 of every probe of a capacity search.
 pub(crate) fn probes(subject: &Subject, selection: &Selection) -> Option<Chart> {
-    let Load::Capacity { p99, .. } = subject.results.plan.cells[subject.table.cells.start]
-        .workload
-        .load()
-    else {
+    let Load::Capacity { p99, .. } = subject.table.workload().load() else {
         return None;
     };
-    let lines = subject.lines(selection, |at| probed(&subject.results.cells[at]));
+    let lines = subject.lines(selection, |at| probed(&subject.table.cells[at]));
     let rates: Vec<_> = lines
         .iter()
         .flat_map(|line| &line.dots)

@@ -1,8 +1,7 @@
 //! A table's throughput, latency and threads through the window, averaged over the rounds.
 
-use photofinish_judge::history::History;
 use photofinish_judge::interval::mean;
-use photofinish_judge::{Metric, Results};
+use photofinish_judge::{History, Metric, Results};
 use photofinish_load::{Point, Series};
 use photofinish_model::plan::{Layout, Study};
 use photofinish_model::record::{Measurement, Moment};
@@ -47,18 +46,13 @@ pub(crate) fn charts(
 ) -> Vec<Chart> {
     let trials = |at: usize| {
         Vec::from_iter(
-            histories[at - subject.table.cells.start]
+            histories[at]
                 .rounds()
                 .iter()
                 .filter_map(|round| round.measurement),
         )
     };
-    let cells = || {
-        selection
-            .places
-            .iter()
-            .map(|&at| &subject.results.cells[at])
-    };
+    let cells = || selection.places.iter().map(|&at| &subject.table.cells[at]);
     let all: Vec<_> = selection.places.iter().flat_map(|&at| trials(at)).collect();
     let clock = Clock::new(subject, &all);
 
@@ -95,7 +89,7 @@ pub(crate) fn charts(
         plot.draw(|about| subject.chart(name, title, about, kind))
     };
     let rate = |at: usize| {
-        let at_least = &subject.results.cells[at].at_least;
+        let at_least = &subject.table.cells[at].at_least;
         clock.throughput(&trials(at), at_least.contains(&Metric::Throughput))
     };
     let latency = |at| clock.latency(&trials(at));
@@ -108,7 +102,7 @@ pub(crate) fn charts(
     let of_threads = vec!["Every thread of the server's processes, not only its workers.".into()];
     let has_events = !subject.marks.is_empty();
     let mut charts = Vec::new();
-    if !subject.results.workload(subject.table).has_streams() {
+    if !subject.table.workload().has_streams() {
         charts.push(chart(
             "throughput-over-time",
             "Throughput over time",

@@ -3,6 +3,7 @@
 use photofinish_judge::Verdict;
 
 use super::Charts;
+use crate::wording::Named;
 
 /// The first column names the rows. A row may be short, and one with only a name is a heading.
 #[derive(Default)]

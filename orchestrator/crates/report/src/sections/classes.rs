@@ -1,17 +1,18 @@
 //! The figures of each kind of request in a mix.
 
-use photofinish_judge::{CellResult, Metric, PartResult, Results, TableResult, figures};
+use photofinish_judge::{CellResult, Metric, PartResult, TableResult};
 use photofinish_model::show::count;
 
 use crate::cell_text::{self, NONE, absence};
 use crate::document::Grid;
+use crate::wording::figures;
 
-pub(super) fn grid(results: &Results, table: &TableResult) -> Option<Grid> {
+pub(super) fn grid(table: &TableResult) -> Option<Grid> {
     let columns = [
         "server", "request", "count", "errors", "req/s", "p50", "p99",
     ];
     let mut grid = Grid::new("By kind of request", &columns).with_words(&[1]);
-    for cell in &results.cells[table.cells.clone()] {
+    for cell in &table.cells {
         let mut label = cell.label();
         for class in cell.classes.iter().filter(|_| absence(cell).is_none()) {
             let names = class.stream.iter().chain(&class.class);
@@ -27,7 +28,7 @@ pub(super) fn grid(results: &Results, table: &TableResult) -> Option<Grid> {
         }
     }
     // A search measures each server at a different rate.
-    (!grid.rows.is_empty() && !results.workload(table).is_headroom()).then_some(grid)
+    (!grid.rows.is_empty() && !table.workload().is_headroom()).then_some(grid)
 }
 
 fn figure(cell: &CellResult, part: &PartResult, metric: Metric) -> String {

@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use photofinish_judge::metric::Series;
-use photofinish_judge::table::alpha_per_look;
-use photofinish_judge::{CellResult, Metric, Results, Slack, TableResult, figures};
+use photofinish_judge::{
+    CellResult, EQUAL_RATES, Metric, OpenSides, Results, TableResult, alpha_per_look,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cell_text::{absence, with_spread};
 use crate::document::{Block, Facts, Grid};
 use crate::lists::{group, some_of};
+use crate::wording::figures;
 
 const CAVEAT: &str = "Drift between runs is not controlled: the intervals cover only the scatter \
     within each run, so a machine that became faster or slower looks like a change in the servers. \
@@ -34,9 +35,9 @@ pub(crate) fn blocks(old: &Results, new: &Results) -> Vec<Block> {
     }])];
     let old_cells: HashMap<_, _> = old.all_cells().map(|cell| (&cell.id, cell)).collect();
     let alpha = alpha_per_look(&old.plan).min(alpha_per_look(&new.plan));
-    let with_streams = |table| [(new, table)].into_iter().chain(new.streams_of(table));
-    for (new, table) in new.tables.iter().flat_map(with_streams) {
-        let cells = new.cells[table.cells.clone()].iter();
+    let tables = new.tables.iter();
+    for table in tables.flat_map(|table| [table].into_iter().chain(&table.streams)) {
+        let cells = table.cells.iter();
         let pairs: Vec<_> = cells
             .filter_map(|cell| Some((*old_cells.get(&cell.id)?, cell)))
             .collect();
@@ -47,8 +48,8 @@ pub(crate) fn blocks(old: &Results, new: &Results) -> Vec<Block> {
     }
     let mut lines = Vec::new();
     for (name, ours, theirs) in [("old", old, new), ("new", new, old)] {
-        let theirs: BTreeSet<_> = theirs.cells.iter().map(|cell| &cell.id).collect();
-        let ids = ours.cells.iter().map(|cell| cell.id.clone());
+        let theirs: BTreeSet<_> = theirs.cells().map(|cell| &cell.id).collect();
+        let ids = ours.cells().map(|cell| cell.id.clone());
         let only: Vec<_> = ids.filter(|id| !theirs.contains(id)).collect();
         if !only.is_empty() {
             lines.push(format!("Only in the {name} run: {}.", some_of(&only)));
@@ -91,33 +92,22 @@ fn side_by_side(table: &TableResult, pairs: &[(&CellResult, &CellResult)], alpha
 }
 
 fn change(old: &CellResult, new: &CellResult, metric: Metric, alpha: f64) -> Option<String> {
-    let logs = |cell: &CellResult, metric| {
-        let readings = cell
-            .rounds
-            .iter()
-            .filter_map(|round| Some((round.round, *round.readings.get(&metric)?)));
-        Series {
-            metric,
-            readings: readings.collect(),
-            slack: Slack::default(),
-        }
-        .logs()
-    };
-    let ratio = logs(new, metric)?.unpaired_ratio(&logs(old, metric)?, alpha);
-    let rates = logs(new, Metric::Throughput).zip(logs(old, Metric::Throughput));
-    let equal_rates = rates.is_some_and(|(new, old)| {
-        (new.mean - old.mean).abs() <= photofinish_judge::verdict::EQUAL_RATES.ln()
-    });
+    let ratio = new.logs(metric)?.unpaired_ratio(&old.logs(metric)?, alpha);
+    let rates = new
+        .logs(Metric::Throughput)
+        .zip(old.logs(Metric::Throughput));
+    let equal_rates =
+        rates.is_some_and(|(new, old)| (new.mean - old.mean).abs() <= EQUAL_RATES.ln());
     if old.disqualified.or(new.disqualified).is_some() {
         return Some("errors or a failed audit".into());
-    } else if metric == Metric::CpuUsPerRequest && !equal_rates {
+    } else if metric.falls_with_load() && !equal_rates {
         return Some("at different rates".into());
     }
-    let slack = Slack {
+    let may_be = OpenSides {
         higher: new.at_least.contains(&metric),
         lower: old.at_least.contains(&metric),
     };
-    let Some(sign) = slack.sign() else {
+    let Some(sign) = figures::sign(may_be) else {
         return Some("both are only bounds".into());
     };
     let interval = ratio.bounds().map(figures::ends);
@@ -148,7 +138,7 @@ fn differences(old: &Results, new: &Results) -> Vec<String> {
             .map(|line| (line, cell.id.clone()))
     });
     for (line, ids) in group(of_cells) {
-        let cells = if ids.len() == new.cells.len() {
+        let cells = if ids.len() == new.plan.cells.len() {
             "every cell".into()
         } else {
             some_of(&ids)

@@ -5,7 +5,7 @@ use photofinish_model::plan::label;
 use photofinish_model::record::Status;
 use photofinish_model::show::exact;
 
-use crate::cell_text::{figure, heading};
+use crate::cell_text::figure;
 use crate::document::{Block, Column, Grid};
 use crate::lists::group;
 
@@ -30,7 +30,7 @@ fn grid(results: &Results, curve: &Curve) -> Grid {
         &["server", "offered"],
     );
     grid.columns
-        .extend(METRICS.map(heading).map(Column::figures));
+        .extend(METRICS.map(|it| Column::figures(it.describe().heading)));
     for (mut label, points) in by_setting(results, curve) {
         if points
             .iter()
@@ -55,7 +55,7 @@ pub(super) fn by_setting<'a>(
     curve: &Curve,
 ) -> Vec<(String, Vec<(f64, &'a CellResult)>)> {
     group(curve.points.iter().flat_map(|point| {
-        let cells = results.cells[point.cells.clone()].iter();
+        let cells = results.tables[point.place].cells.iter();
         cells.map(|cell| (cell.label(), (point.rate, cell)))
     }))
 }

@@ -1,13 +1,13 @@
 //! What each event did to each stream.
 
 use photofinish_judge::interval::mean;
-use photofinish_judge::recovery::episodes;
 use photofinish_judge::{EventResult, Recovery, Results, TableResult};
 use photofinish_model::plan::{Action, Event};
 use photofinish_model::show::{bytes, count, micros, percent, seconds};
 
 use crate::cell_text::{NONE, absence};
 use crate::document::{Block, Entry, Grid};
+use crate::wording::{self, Named, recovery};
 
 pub(super) fn answers(results: &Results) -> impl Iterator<Item = Block> {
     results
@@ -23,9 +23,8 @@ pub(super) fn answers(results: &Results) -> impl Iterator<Item = Block> {
 }
 
 pub(super) fn grid(results: &Results, table: &TableResult) -> Option<Grid> {
-    let cells = &results.cells[table.cells.clone()];
+    let cells = &table.cells;
     let example = cells.iter().find(|cell| !cell.events.is_empty())?;
-    let findings = results.findings[table.findings.clone()].iter();
     let columns = [
         "server",
         "stream",
@@ -36,7 +35,7 @@ pub(super) fn grid(results: &Results, table: &TableResult) -> Option<Grid> {
         "peak memory",
     ];
     let mut grid = Grid {
-        answer: findings.map(|finding| finding.text.clone()).collect(),
+        answer: wording::findings(results, table),
         notes: vec![
             "Recovery runs from the event's end until requests are served as before it: the median \
              round, with the range. Errors are of all rounds, among the requests due until then; the slowest is a good reply."
@@ -44,17 +43,16 @@ pub(super) fn grid(results: &Results, table: &TableResult) -> Option<Grid> {
         ],
         ..Grid::new(format!("{}: what the events did", table.id), &columns).with_words(&[1, 2])
     };
-    let episodes = episodes(results.workload(table));
     for (at, event) in example.events.iter().enumerate() {
         let took = cells.iter().filter_map(|cell| cell.events.get(at));
         let took_s = mean(took.map(|event| event.until_s - event.from_s));
         // The matrix gives the length of every event but a restart.
         let is_restart = |event: &Event| matches!(event.action, Action::Restart(_));
-        let took_s = took_s.filter(|_| episodes[at].events.iter().any(is_restart));
+        let took_s = took_s.filter(|_| event.planned.iter().any(is_restart));
         let took = took_s.map_or(String::new(), |took_s| {
             format!(", which took {}", seconds(took_s))
         });
-        grid.add_heading(format!("{}{took}", event.event));
+        grid.add_heading(recovery::event(example, at) + &took);
         for cell in cells {
             let mut label = Entry::Indented(1, cell.label());
             let Some(event) = cell.events.get(at) else {
@@ -92,7 +90,7 @@ fn aftermath(stream: &Recovery) -> [Entry; 5] {
     [
         stream.stream.clone().unwrap_or_default().into(),
         Entry::Verdict(stream.outcome.name(), agreement),
-        stream.time().into(),
+        recovery::time(stream).into(),
         errors.into(),
         slowest.into(),
     ]

@@ -12,15 +12,18 @@ use crate::lists::group;
 use crate::ranking::{Standing, finish};
 
 pub(super) fn blocks(results: &Results) -> Vec<Block> {
-    let races = Vec::from_iter(races(results).into_iter().map(race));
+    let races = Vec::from_iter(
+        races(results)
+            .into_iter()
+            .map(|(panel, table)| race(results, panel, table)),
+    );
     let follows_answers = !results.claims.is_empty()
         || results
-            .cells
-            .iter()
+            .cells()
             .any(|cell| cell.target.is_some() || !cell.events.is_empty());
     let heading = (follows_answers && !races.is_empty())
         .then(|| Block::Heading("Server against server".into()));
-    let servers = group(results.cells.iter().map(|cell| (&cell.server, ())));
+    let servers = group(results.cells().map(|cell| (&cell.server, ())));
     let servers = servers.into_iter().map(|(name, _)| name.clone()).collect();
     vec![
         only(&[Page], heading),
@@ -29,20 +32,18 @@ pub(super) fn blocks(results: &Results) -> Vec<Block> {
     ]
 }
 
-fn race((panel, results, table): (usize, &Results, &TableResult)) -> Race {
+fn race(results: &Results, panel: usize, table: &TableResult) -> Race {
     let metric = table.leading_metric;
-    let entrants = finish(results, table)
-        .into_iter()
-        .map(|(cell, standing)| Entrant {
-            name: cell_text::name(cell),
-            absence: cell_text::absence_with_reason(cell),
-            figure: Hinted {
-                text: cell_text::with_unit(cell, metric),
-                hint: exact_estimate(cell, metric),
-            },
-            ratio: standing.explained(results),
-            flaw: cell_text::flaw(cell),
-        });
+    let entrants = finish(table).into_iter().map(|(cell, standing)| Entrant {
+        name: cell_text::name(cell),
+        absence: cell_text::absence_with_reason(cell),
+        figure: Hinted {
+            text: cell_text::with_unit(cell, metric),
+            hint: exact_estimate(cell, metric),
+        },
+        ratio: standing.explained(results, table),
+        flaw: cell_text::flaw(cell),
+    });
     Race {
         title: table.id.clone(),
         panel,
@@ -57,11 +58,7 @@ fn race((panel, results, table): (usize, &Results, &TableResult)) -> Race {
 pub(super) fn key(results: &Results) -> Vec<Block> {
     let mut of_races = String::new();
     if !races(results).is_empty() {
-        if results
-            .cells
-            .iter()
-            .any(|cell| !cell.server_params.is_empty())
-        {
+        if results.cells().any(|cell| !cell.server_params.is_empty()) {
             of_races += "A server with several settings is shown at its best. ";
         }
         of_races += "Ratios are to the baseline, and ±, ×/÷ and brackets give intervals. \
@@ -93,16 +90,14 @@ pub(super) fn signs(results: &Results) -> Option<String> {
 
 /// The tables that ask who was faster, each with the place of its panel, which the streams of a
 /// workload share. Workloads with a target or events ask something else, and are left out.
-fn races(results: &Results) -> Vec<(usize, &Results, &TableResult)> {
+fn races(results: &Results) -> Vec<(usize, &TableResult)> {
     let tables = results.tables.iter().enumerate();
     let raced = tables.filter(|(_, table)| {
-        let workload = results.workload(table);
+        let workload = table.workload();
         workload.target.is_none() && workload.events.is_empty()
     });
-    let races = raced.flat_map(|(place, table)| {
-        let races = results.races_of(table).into_iter();
-        races.map(move |(results, table)| (place, results, table))
-    });
+    let races =
+        raced.flat_map(|(place, table)| table.races().iter().map(move |race| (place, race)));
     races.collect()
 }
 
@@ -110,8 +105,8 @@ fn races(results: &Results) -> Vec<(usize, &Results, &TableResult)> {
 fn tally(results: &Results) -> Vec<String> {
     // A table that the run's baseline does not enter has another baseline, so count by pair.
     let races = races(results);
-    let verdicts = races.iter().flat_map(|&(_, results, table)| {
-        let finish = finish(results, table);
+    let verdicts = races.iter().flat_map(|&(_, table)| {
+        let finish = finish(table);
         let baseline = finish
             .iter()
             .find(|(_, standing)| matches!(standing, Standing::Baseline));

@@ -58,7 +58,7 @@ pub(super) fn grid(results: &Results) -> Option<Block> {
     let mut hosts: Vec<_> = results.hosts.iter().collect();
     hosts.sort_by_key(|(_, host)| host.roles.iter().min());
     for (name, host) in hosts {
-        let parts = || results.cells.iter().filter_map(|cell| cell.hosts.get(name));
+        let parts = || results.cells().filter_map(|cell| cell.hosts.get(name));
         let highest = |figure: fn(&HostResult) -> Option<f64>, show: fn(f64) -> String| {
             parts().filter_map(figure).reduce(f64::max).map(show)
         };
@@ -84,6 +84,6 @@ pub(super) fn grid(results: &Results) -> Option<Block> {
         ];
         grid.add(name.clone(), row.map(Option::unwrap_or_default));
     }
-    let is_used = results.cells.iter().any(|cell| !cell.hosts.is_empty());
+    let is_used = results.cells().any(|cell| !cell.hosts.is_empty());
     is_used.then(|| Block::Grid(grid.trimmed()))
 }

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use photofinish_judge::recovery::episodes;
-use photofinish_judge::{CellResult, Results, TableResult};
+use photofinish_judge::{CellResult, Results, TableResult, episodes};
 use photofinish_model::plan::{Cell, Load, Rounds, Stream};
 use photofinish_model::show::{count, counted, exact, list, percent};
 use photofinish_model::units::show_duration;
 
 use crate::lists::some_of;
+use crate::wording::recovery;
 
 /// `GET /get, 100 connections, 10s; 4 to 9 rounds`
 pub(super) fn describe(results: &Results, table: &TableResult) -> String {
-    let workload = workload(&results.plan.cells[table.cells.start]);
-    workload + &rounds_run(results, &results.cells[table.cells.clone()])
+    let workload = workload(&table.cells[0].planned);
+    workload + &rounds_run(results, &table.cells)
 }
 
 /// Says how many rounds a table got, unless that is simply the plan's number.
@@ -53,7 +53,7 @@ fn workload(cell: &Cell) -> String {
     text.extend(
         episodes(workload)
             .iter()
-            .map(|episode| format!("; {}", episode.name)),
+            .map(|episode| format!("; {}", recovery::events(workload, episode.events))),
     );
     text
 }

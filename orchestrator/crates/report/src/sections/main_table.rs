@@ -2,10 +2,11 @@
 
 use photofinish_judge::{CellResult, Results, TableResult};
 
-use crate::cell_text::{self, heading};
+use crate::cell_text;
 use crate::charts::exact_estimate;
 use crate::document::{Block, Column, Entry, Grid, Group, Hinted, Holds};
 use crate::ranking::Standing;
+use crate::wording::{self, Named};
 
 /// A column, and how to get a cell's entry in it.
 type Filler<'a> = (Column, Box<dyn Fn(&CellResult) -> Entry + 'a>);
@@ -33,7 +34,7 @@ fn columns<'a>(results: &'a Results, table: &'a TableResult) -> Vec<Filler<'a>> 
     let mut columns = Vec::new();
     for &metric in &table.judged {
         columns.push(column(
-            heading(metric),
+            metric.describe().heading,
             Holds::Figures,
             Group::Judged,
             move |cell| {
@@ -44,7 +45,7 @@ fn columns<'a>(results: &'a Results, table: &'a TableResult) -> Vec<Filler<'a>> 
             },
         ));
         columns.push(column("ratio", Holds::Ratios, Group::Judged, move |cell| {
-            Entry::Ratio(Standing::of(results, table, cell, metric).explained(results))
+            Entry::Ratio(Standing::of(table, cell, metric).explained(results, table))
         }));
     }
     for &metric in &table.unjudged {
@@ -54,7 +55,7 @@ fn columns<'a>(results: &'a Results, table: &'a TableResult) -> Vec<Filler<'a>> 
             Group::Load
         };
         columns.push(column(
-            heading(metric),
+            metric.describe().heading,
             Holds::Figures,
             group,
             move |cell| {
@@ -78,12 +79,7 @@ fn columns<'a>(results: &'a Results, table: &'a TableResult) -> Vec<Filler<'a>> 
         "limited by",
         Holds::Words,
         Group::Limit,
-        move |cell| {
-            hinted(
-                cell.limited_by.name().into(),
-                cell.limited_by_evidence.clone(),
-            )
-        },
+        move |cell| hinted(cell.limited_by.name().into(), wording::limit(cell)),
     ));
     columns
 }
@@ -92,7 +88,7 @@ pub(super) fn block(results: &Results, table: &TableResult) -> Block {
     let (columns, entries): (Vec<_>, Vec<_>) = columns(results, table).into_iter().unzip();
     let mut grid = Grid::new("", &["server"]);
     grid.columns.extend(columns);
-    for cell in &results.cells[table.cells.clone()] {
+    for cell in &table.cells {
         let name = Entry::Name(cell_text::name(cell));
         match cell_text::absence_with_reason(cell) {
             Some(absence) => grid.add(name, [Entry::Absent(absence)]),

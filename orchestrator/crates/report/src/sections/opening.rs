@@ -4,10 +4,12 @@ use photofinish_judge::Results;
 use photofinish_model::plan::{Plan, Rounds};
 use photofinish_model::record::Status;
 use photofinish_model::show::{count, counted, list, percent};
+use photofinish_model::warning::Warning;
 
 use super::hosts;
 use crate::document::Medium::{Comment, Page, Terminal};
 use crate::document::{Block, only};
+use crate::wording::warning;
 
 pub(super) fn blocks(results: &Results) -> Vec<Block> {
     let (method, hosts) = (vec![method(&results.plan)], hosts::sentences(results));
@@ -49,14 +51,11 @@ pub(super) fn method(plan: &Plan) -> String {
 }
 
 fn caveats(results: &Results) -> Vec<String> {
-    let mut caveats = Vec::new();
-    let unoptimised = results
-        .warnings
-        .iter()
-        .filter(|warning| warning.code == "unoptimised-build");
-    caveats.extend(
-        unoptimised.map(|warning| format!("{}, which slows the servers unequally.", warning.seen)),
-    );
+    let warnings = results.warnings.iter();
+    let unoptimised = warnings.filter(|it| matches!(it, Warning::UnoptimisedBuild { .. }));
+    let seen = unoptimised.map(|it| warning::message(it).seen);
+    let mut caveats =
+        Vec::from_iter(seen.map(|seen| seen + ", which slows the servers unequally."));
     if let Some(study) = results
         .plan
         .study
@@ -78,12 +77,12 @@ fn caveats(results: &Results) -> Vec<String> {
         }
         caveats.push(caveat);
     }
-    let of = counted(results.cells.len(), "cell");
+    let of = counted(results.cells().count(), "cell");
     for (status, what) in [
         (Status::Failed, "failed"),
         (Status::Skipped, "not measured"),
     ] {
-        let cells = results.cells.iter().filter(|cell| cell.status == status);
+        let cells = results.cells().filter(|cell| cell.status == status);
         if let number @ 1.. = cells.count() {
             let number = count(number as u64);
             caveats.push(format!(

@@ -6,7 +6,7 @@ mod rates;
 mod servers;
 mod users;
 
-use photofinish_judge::{CellResult, Estimate, Metric, Results, figures};
+use photofinish_judge::{CellResult, Estimate, Metric, Results};
 use photofinish_model::plan::{Layout, Quantity, Row, Study};
 use photofinish_model::record::Build;
 use photofinish_model::show;
@@ -15,6 +15,8 @@ use photofinish_model::show::{count, exact};
 use crate::cell_text::{NONE, absence, is_rough, sign};
 use crate::document::Medium::{Comment, Page, Terminal};
 use crate::document::{Block, Claim, Grid, only};
+use crate::wording::claims::evidence;
+use crate::wording::{Named, figures};
 
 pub(super) fn blocks(results: &Results) -> Vec<Block> {
     let Some(study) = &results.plan.study else {
@@ -28,10 +30,10 @@ pub(super) fn blocks(results: &Results) -> Vec<Block> {
 }
 
 pub(super) fn claims(results: &Results) -> Block {
-    let claims = results.claims.iter().map(|claim| Claim {
-        outcome: claim.outcome.name(),
-        text: claim.text.clone(),
-        evidence: claim.evidence.clone(),
+    let claims = results.claims.iter().map(|result| Claim {
+        outcome: result.outcome.name(),
+        text: result.claim.text.clone(),
+        evidence: evidence(result),
     });
     Block::Claims(claims.collect())
 }
@@ -71,10 +73,7 @@ fn notes(results: &Results, study: &Study) -> Vec<String> {
             exact(study.time_scale)
         )
     });
-    let is_rough = results
-        .cells
-        .iter()
-        .any(|cell| cell.limited_by.understates());
+    let is_rough = results.cells().any(|cell| cell.limited_by.understates());
     let rough = is_rough.then(|| {
         "~ marks a latency that says little, since the harness and not the server was the limit.".into()
     });
@@ -112,14 +111,16 @@ struct Sheet<'a> {
 
 impl<'a> Sheet<'a> {
     /// The cells of each workload, whatever its settings.
-    fn workloads(&self) -> impl Iterator<Item = &'a [CellResult]> {
-        self.results.cells.chunk_by(|a, b| a.workload == b.workload)
+    fn workloads(&self) -> impl Iterator<Item = Vec<&'a CellResult>> {
+        let tables = &self.results.tables;
+        let workloads = tables.chunk_by(|a, b| a.workload().name == b.workload().name);
+        workloads.map(|tables| tables.iter().flat_map(|table| &table.cells).collect())
     }
 
     /// The name and cells of each workload setting.
     fn settings(&self) -> impl Iterator<Item = (&'a str, &'a [CellResult])> {
-        let cells = self.results.cells.chunk_by(|a, b| a.table == b.table);
-        cells.map(|cells| (cells[0].table.as_str(), cells))
+        let tables = self.results.tables.iter();
+        tables.map(|table| (table.id.as_str(), &table.cells[..]))
     }
 
     /// What a cell's server is called in the published table.

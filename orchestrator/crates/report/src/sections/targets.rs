@@ -1,16 +1,19 @@
 //! Which servers meet each target, and at what cost.
 
-use photofinish_judge::{Decision, Headroom, Metric, Reason, Results, TargetResult, figures};
+use photofinish_judge::{
+    CellResult, Decision, Headroom, Metric, Reason, Results, TableResult, TargetResult,
+};
 use photofinish_model::record::error_share;
 use photofinish_model::show::{digits, exact, micros, percent, seconds};
 use photofinish_model::units::show_duration;
 
 use crate::cell_text::{self, NONE, absence};
 use crate::document::{Block, Entry, Grid};
+use crate::wording::{Named, decision, figures};
 
 pub(super) fn answers(results: &Results) -> impl Iterator<Item = Block> {
-    let decisions = results.decisions.iter();
-    let mut grids: Vec<_> = decisions.map(|each| grid(results, each)).collect();
+    let decisions = results.decisions();
+    let mut grids: Vec<_> = decisions.map(grid).collect();
     if let Some(last) = grids.last_mut() {
         last.notes = notes(results);
     }
@@ -18,14 +21,17 @@ pub(super) fn answers(results: &Results) -> impl Iterator<Item = Block> {
 }
 
 /// Each server at its best. A lone server has the room to show its best with each count of CPUs.
-fn shown(decision: &Decision) -> Vec<usize> {
+fn shown<'a>((table, decision): (&'a TableResult, &Decision)) -> Vec<&'a CellResult> {
+    let cell = |place: usize| &table.cells[place];
     match &decision.choices[..] {
-        [only] if !only.by_cpus.is_empty() => only.by_cpus.iter().map(|at| at.place).collect(),
-        choices => choices.iter().map(|choice| choice.place).collect(),
+        [only] if !only.by_cpus.is_empty() => {
+            only.by_cpus.iter().map(|at| cell(at.place)).collect()
+        }
+        choices => choices.iter().map(|choice| cell(choice.place)).collect(),
     }
 }
 
-fn grid(results: &Results, decision: &Decision) -> Grid {
+fn grid((table, decision): (&TableResult, &Decision)) -> Grid {
     let title = format!(
         "{}: p99 within {} at {} req/s?",
         decision.table,
@@ -42,15 +48,10 @@ fn grid(results: &Results, decision: &Decision) -> Grid {
         "headroom",
     ];
     let mut grid = Grid {
-        answer: [
-            vec![decision.conclusion.clone()],
-            decision.cpus_needed.clone(),
-        ]
-        .concat(),
+        answer: decision::answers(table, decision),
         ..Grid::new(title, &columns).with_words(&[1])
     };
-    for place in shown(decision) {
-        let (cell, planned) = (&results.cells[place], &results.plan.cells[place]);
+    for cell in shown((table, decision)) {
         let Some(target) = &cell.target else {
             grid.add(
                 cell.label(),
@@ -61,7 +62,7 @@ fn grid(results: &Results, decision: &Decision) -> Grid {
         let pool_wait = match cell.pool_wait_s {
             Some(wait_s) if wait_s < 1e-6 => "0".into(),
             Some(wait_s) => seconds(wait_s),
-            None if planned.pools.is_empty() => String::new(),
+            None if cell.planned.pools.is_empty() => String::new(),
             None => "unknown".into(),
         };
         let outcome = verdict(target, error_share(&cell.requests));
@@ -135,11 +136,9 @@ fn headroom(headroom: &Headroom) -> String {
 }
 
 fn notes(results: &Results) -> Vec<String> {
-    let places = || results.decisions.iter().flat_map(shown);
-    let cells = || places().map(|place| &results.cells[place]);
-    let waits_for_threads = |place: usize| {
-        results.cells[place].pool_wait_s.is_some() && results.plan.cells[place].server.blocks()
-    };
+    let cells = || results.decisions().flat_map(shown);
+    let waits_for_threads =
+        |cell: &CellResult| cell.pool_wait_s.is_some() && cell.planned.server.blocks();
     let notes = [
         (
             cells().any(|cell| !cell.server_params.is_empty()),
@@ -152,7 +151,7 @@ fn notes(results: &Results) -> Vec<String> {
              req/s.",
         ),
         (
-            places().any(waits_for_threads),
+            cells().any(waits_for_threads),
             "Pool wait is the mean for each call. A server with a pool of threads also queues \
              requests for a thread, which is in this only if it has `pool_timeout` or `max_waiting`.",
         ),

@@ -21,10 +21,10 @@ pub(super) fn panels(results: &Results) -> Block {
 }
 
 fn panel(results: &Results, place: usize, table: &TableResult) -> Panel {
-    let cells = &results.cells[table.cells.clone()];
+    let cells = &table.cells;
     let is_measured = cells.iter().any(|cell| cell.status == Status::Ok);
     let mut blocks = Vec::from_iter(is_measured.then(|| main_table::block(results, table)));
-    for (results, stream) in results.streams_of(table) {
+    for stream in &table.streams {
         let (title, load) = (stream.id.clone(), load::describe(results, stream));
         let heading = Block::LoadHeading { title, load };
         if is_measured {
@@ -33,7 +33,7 @@ fn panel(results: &Results, place: usize, table: &TableResult) -> Panel {
             blocks.push(only(&[Comment], [heading]));
         }
     }
-    blocks.extend(classes::grid(results, table).map(Block::Grid));
+    blocks.extend(classes::grid(table).map(Block::Grid));
     blocks.push(only(
         &[Terminal],
         events::grid(results, table).map(Block::Grid),
@@ -58,7 +58,7 @@ fn panel(results: &Results, place: usize, table: &TableResult) -> Panel {
         workload: cells[0].workload.clone(),
         title: table.id.clone(),
         load: load::describe(results, table),
-        is_minor: results.workload(table).is_headroom(),
+        is_minor: table.workload().is_headroom(),
         blocks,
     }
 }

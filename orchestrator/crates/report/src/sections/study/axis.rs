@@ -3,16 +3,18 @@
 //! The published columns are `NAME_requests_per_s` and `NAME_latency_mean_us`, in the row whose
 //! `endpoint` is the workload's name and whose axis column has the value.
 
-use photofinish_judge::{CellResult, Metric, figures};
+use photofinish_judge::{CellResult, Comparison, Metric};
 use photofinish_model::plan::{Row, param_text};
 
 use super::{Grid, NONE, Sheet, given, given_time, number};
 use crate::document::Column;
 use crate::ranking::Standing;
+use crate::wording::figures;
 
 pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
+    let comparisons = sheet.results.comparisons();
     let tables = |cells| {
-        let by_axis = ByAxis::new(sheet, cells);
+        let by_axis = ByAxis::new(sheet, &comparisons, cells);
         [Some(by_axis.rates()), by_axis.latencies()]
             .into_iter()
             .flatten()
@@ -22,7 +24,8 @@ pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
 
 struct ByAxis<'a> {
     sheet: &'a Sheet<'a>,
-    cells: &'a [CellResult],
+    cells: Vec<&'a CellResult>,
+    comparisons: &'a [Comparison],
     servers: Vec<&'a str>,
     axes: Vec<&'a str>,
     /// The values on `axes` of each row.
@@ -50,7 +53,11 @@ fn value(cell: &CellResult, axis: &str) -> String {
 }
 
 impl<'a> ByAxis<'a> {
-    fn new(sheet: &'a Sheet<'a>, cells: &'a [CellResult]) -> Self {
+    fn new(
+        sheet: &'a Sheet<'a>,
+        comparisons: &'a [Comparison],
+        cells: Vec<&'a CellResult>,
+    ) -> Self {
         let keys = cells
             .iter()
             .flat_map(|cell| cell.server_params.keys().chain(cell.workload_params.keys()));
@@ -58,7 +65,7 @@ impl<'a> ByAxis<'a> {
         let varies = |axis: &&str| {
             cells
                 .iter()
-                .any(|cell| value(cell, axis) != value(&cells[0], axis))
+                .any(|cell| value(cell, axis) != value(cells[0], axis))
         };
         let published = |axis: &&str| {
             sheet
@@ -71,14 +78,15 @@ impl<'a> ByAxis<'a> {
         let twin = |cell: &'a CellResult| Some((cell.server.as_str(), sheet.published_name(cell)?));
         Self {
             sheet,
-            cells,
+            comparisons,
             servers: distinct(cells.iter().map(|cell| cell.server.as_str())),
             rows: distinct(
                 cells
                     .iter()
                     .map(|cell| axes.iter().map(|axis| value(cell, axis)).collect()),
             ),
-            twins: distinct(cells.iter().filter_map(twin)),
+            twins: distinct(cells.iter().copied().filter_map(twin)),
+            cells,
             axes,
         }
     }
@@ -92,6 +100,7 @@ impl<'a> ByAxis<'a> {
         };
         self.cells
             .iter()
+            .copied()
             .find(|cell| cell.server == server && fits(cell))
     }
 
@@ -170,7 +179,7 @@ impl<'a> ByAxis<'a> {
     }
 
     fn ratio(&self, over: &CellResult, under: &CellResult) -> Option<String> {
-        let comparison = self.sheet.results.comparisons.iter().find(|comparison| {
+        let comparison = self.comparisons.iter().find(|comparison| {
             comparison.metric == Metric::Throughput
                 && comparison.cell == over.id
                 && comparison.against == under.id

@@ -30,13 +30,10 @@ pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
 }
 
 fn add_setting(table: &mut Grid, sheet: &Sheet, setting: &TableResult) {
-    let connections = sheet.results.plan.cells[setting.cells.start]
-        .workload
-        .load()
-        .connections();
+    let connections = setting.workload().load().connections();
     let each = 1.0 / f64::from(connections);
     table.add_heading(format!("{} connections", count(connections.into())));
-    for cell in &sheet.results.cells[setting.cells.clone()] {
+    for cell in &setting.cells {
         let name = Entry::Indented(2, cell.label());
         let Some(used) = &cell.resources else {
             table.add(name, [absence(cell).unwrap_or(NONE).to_string()]);

@@ -1,15 +1,16 @@
 //! Response time against offered rate: a row for each rate and a column for each server.
 
 use photofinish_judge::Metric;
+use photofinish_load::Warning::RateMissed;
 use photofinish_model::plan::label;
 use photofinish_model::show::exact;
+use photofinish_model::warning::Warning;
 
 use super::{Grid, NONE, Sheet};
 use crate::document::Column;
 use crate::sections::curves::by_setting;
 
 pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
-    let cells = &sheet.results.cells;
     let mut tables = Vec::new();
     for curve in &sheet.results.curves {
         let lines = by_setting(sheet.results, curve).into_iter();
@@ -24,14 +25,14 @@ pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
             let mut any_missed = false;
             for point in &curve.points {
                 let figure = |server: &String| {
-                    let cell = cells[point.cells.clone()]
+                    let cell = sheet.results.tables[point.place]
+                        .cells
                         .iter()
                         .find(|cell| cell.label() == *server);
                     cell.map_or(NONE.into(), |cell| {
-                        let missed = cell
-                            .warnings
-                            .iter()
-                            .any(|warning| warning.code == "rate-missed");
+                        let missed = cell.warnings.iter().any(|raised| {
+                            matches!(raised.warning, Warning::Load(RateMissed { .. }))
+                        });
                         any_missed |= missed;
                         sheet.with_spread(cell, metric, 1.0) + if missed { " *" } else { "" }
                     })

@@ -19,10 +19,6 @@ pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
         .collect()
 }
 
-fn cells<'a>(sheet: &Sheet<'a>, table: &TableResult) -> &'a [CellResult] {
-    &sheet.results.cells[table.cells.clone()]
-}
-
 fn whole(sheet: &Sheet, setting: &TableResult) -> Grid {
     let mut table = Grid::new(
         format!("{}: the whole run", setting.id),
@@ -36,14 +32,11 @@ fn whole(sheet: &Sheet, setting: &TableResult) -> Grid {
             "pub. threads",
         ],
     );
-    let users = match sheet.results.plan.cells[setting.cells.start]
-        .workload
-        .load()
-    {
+    let users = match setting.workload().load() {
         Load::Users { users, .. } => Some(users.to_string()),
         _ => None,
     };
-    for cell in cells(sheet, setting) {
+    for cell in &setting.cells {
         let mut row = vec![
             sheet.with_spread(cell, Metric::Throughput, 60.0),
             sheet.with_spread(cell, Metric::P50Us, 1.0),
@@ -76,7 +69,7 @@ fn whole(sheet: &Sheet, setting: &TableResult) -> Grid {
 }
 
 fn over_time(sheet: &Sheet, panel: usize, setting: &TableResult) -> Grid {
-    let workload = &sheet.results.plan.cells[setting.cells.start].workload;
+    let workload = setting.workload();
     let scale = sheet.study.time_scale_of(&workload.name);
     let (unit, window) = match workload.duration.as_secs_f64() * scale {
         seconds if seconds < 120.0 => ("up to second", seconds),
@@ -94,10 +87,7 @@ fn over_time(sheet: &Sheet, panel: usize, setting: &TableResult) -> Grid {
 
     let mut block = |name: &str, figure: &dyn Fn(&CellResult, &Tenth) -> Option<String>| {
         table.add_heading(name);
-        for cell in cells(sheet, setting)
-            .iter()
-            .filter(|cell| absence(cell).is_none())
-        {
+        for cell in setting.cells.iter().filter(|cell| absence(cell).is_none()) {
             let figures = cell
                 .tenths
                 .iter()

@@ -1,35 +1,34 @@
-//! Who ran where. A CPU's number means something only together with its host.
+//! Which host and CPUs each role had. A CPU's number means something only together with its host.
 
 use photofinish_contract::Service;
 use photofinish_model::plan::Role;
 use photofinish_model::record::{Header, HostState, Measurement, Origin, Resources};
-use photofinish_model::units::show_cpus;
 
-#[derive(Clone, Debug, Default)]
-pub struct Site {
-    pub server: Place,
-    pub services: Place,
-    pub loads: Vec<Place>,
-    /// Services that were not our children. What was sampled in their name is only a relay.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Topology {
+    pub server: CpuPlacement,
+    pub services: CpuPlacement,
+    pub loads: Vec<CpuPlacement>,
+    /// Services that we did not start, and so cannot sample. Their samples are those of a relay.
     pub unsampled: Vec<Service>,
 }
 
 /// The CPUs that one role has on one host.
-#[derive(Clone, Debug, Default)]
-pub struct Place {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CpuPlacement {
     pub host: String,
-    /// The first of the hosts that are one machine with it.
+    /// Several hosts can be one machine, which then goes by the name of the first.
     pub machine: String,
     pub cpus: Vec<usize>,
 }
 
-impl Site {
-    pub fn of(header: &Header) -> Self {
+impl Topology {
+    pub(crate) fn of(header: &Header) -> Self {
         let places = |role, cpus: fn(&HostState) -> &Vec<usize>| {
             let hosts = header.hosts.iter();
             hosts
                 .filter(move |(_, host)| host.roles.contains(&role))
-                .map(move |(name, host)| Place {
+                .map(move |(name, host)| CpuPlacement {
                     host: name.clone(),
                     machine: host.same_machine_as.as_ref().unwrap_or(name).clone(),
                     cpus: cpus(host).clone(),
@@ -47,13 +46,13 @@ impl Site {
         }
     }
 
-    /// As it was for a server that may have been given only some of its host's server CPUs.
-    pub fn during(&self, trial: &Measurement) -> Self {
-        let mut site = self.clone();
+    /// The topology of one trial, whose server may have had only some of the server CPUs.
+    pub(crate) fn during(&self, trial: &Measurement) -> Self {
+        let mut topology = self.clone();
         if let Some(cpus) = &trial.server_cpus {
-            site.server.cpus.clone_from(cpus);
+            topology.server.cpus.clone_from(cpus);
         }
-        site
+        topology
     }
 
     /// Each host once, the server's first.
@@ -68,16 +67,17 @@ impl Site {
     }
 
     /// The hosts that run on CPUs of another.
-    pub fn crowded_hosts(&self) -> Vec<&str> {
+    pub(crate) fn crowded_hosts(&self) -> Vec<&str> {
         let places = || self.loads.iter().chain([&self.server, &self.services]);
-        let is_crowded = |own: &Place| places().any(|it| it.host != own.host && it.overlaps(own));
+        let is_crowded =
+            |own: &CpuPlacement| places().any(|it| it.host != own.host && it.overlaps(own));
         let mut hosts = self.hosts();
         hosts.retain(|&host| places().any(|own| own.host == host && is_crowded(own)));
         hosts
     }
 
     /// What `host` sampled, if its window was long enough to divide by.
-    pub fn samples<'a>(&self, trial: &'a Measurement, host: &str) -> Option<&'a Resources> {
+    pub(crate) fn samples<'a>(&self, trial: &'a Measurement, host: &str) -> Option<&'a Resources> {
         if host == self.server.host {
             return trial.sampled();
         }
@@ -85,26 +85,13 @@ impl Site {
         resources.filter(|resources| resources.elapsed_s > 0.0)
     }
 
-    pub fn has_sampled(&self, resources: &Resources, service: &Service) -> bool {
+    pub(crate) fn has_sampled(&self, resources: &Resources, service: &Service) -> bool {
         resources.services.contains_key(service) && !self.unsampled.contains(service)
-    }
-
-    /// ` on app`, or nothing where there is no other host.
-    pub fn on(&self, host: &str) -> String {
-        match self.hosts().len() {
-            1 => String::new(),
-            _ => format!(" on {host}"),
-        }
-    }
-
-    /// `CPU 2-3 on app`
-    pub fn show(&self, place: &Place) -> String {
-        format!("CPU {}{}", show_cpus(&place.cpus), self.on(&place.host))
     }
 }
 
-impl Place {
-    pub fn overlaps(&self, other: &Self) -> bool {
+impl CpuPlacement {
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
         self.machine == other.machine && self.cpus.iter().any(|cpu| other.cpus.contains(cpu))
     }
 }

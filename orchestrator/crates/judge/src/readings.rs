@@ -1,30 +1,32 @@
-//! The figures that are compared, and one cell's readings of one of them.
+//! One cell's readings of one metric, round by round.
 
-pub use photofinish_model::metric::Metric;
+use photofinish_model::metric::Metric;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::interval::{Estimate, Logs, mean};
 
+/// A cost that falls as load rises is compared only between rates within this factor.
+pub const EQUAL_RATES: f64 = 1.03;
+
 /// The directions in which the truth may lie beyond a figure, however many rounds are run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Slack {
+#[schemars(rename = "Slack")]
+pub struct OpenSides {
     pub higher: bool,
     pub lower: bool,
 }
 
-impl Slack {
-    /// What goes before a figure. `None` if it is open both ways, and so says nothing.
-    pub fn sign(self) -> Option<&'static str> {
-        match (self.higher, self.lower) {
-            (false, false) => Some(""),
-            (true, false) => Some("≥"),
-            (false, true) => Some("≤"),
-            (true, true) => None,
-        }
+impl OpenSides {
+    /// What an interval proves once it is opened on each side where the truth may lie beyond it.
+    pub(crate) fn widen(self, (low, high): (f64, f64)) -> (f64, f64) {
+        (
+            if self.lower { 0.0 } else { low },
+            if self.higher { f64::INFINITY } else { high },
+        )
     }
 
-    /// The slack of a ratio that has `self` above the line and `other` below it.
+    /// The open sides of a ratio, where `self` is that of its numerator.
     pub fn over(self, other: Self) -> Self {
         Self {
             higher: self.higher || other.lower,
@@ -33,30 +35,29 @@ impl Slack {
     }
 }
 
-/// One cell's readings of one metric.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Series {
+pub(crate) struct Readings {
     pub metric: Metric,
-    /// The round and its reading, by round.
-    pub readings: Vec<(u32, f64)>,
-    pub slack: Slack,
+    /// Each round's number and its reading, in order.
+    pub by_round: Vec<(u32, f64)>,
+    pub may_be: OpenSides,
 }
 
-impl Series {
-    pub fn at(&self, round: u32) -> Option<f64> {
+impl Readings {
+    pub(crate) fn at(&self, round: u32) -> Option<f64> {
         let at = self
-            .readings
+            .by_round
             .binary_search_by_key(&round, |(round, _)| *round);
-        Some(self.readings[at.ok()?].1)
+        Some(self.by_round[at.ok()?].1)
     }
 
-    pub fn logs(&self) -> Option<Logs> {
+    pub(crate) fn logs(&self) -> Option<Logs> {
         let logs: Vec<_> = self.values().map(f64::ln).collect();
         Logs::new(&logs, self.resolution())
     }
 
     /// The geometric mean. With a zero among the readings: their plain mean, and no interval.
-    pub fn estimate(&self, alpha: f64) -> Option<Estimate> {
+    pub(crate) fn estimate(&self, alpha: f64) -> Option<Estimate> {
         match self.logs() {
             Some(logs) => Some(logs.estimate(alpha)),
             None => mean(self.values()).map(Estimate::point),
@@ -64,14 +65,14 @@ impl Series {
     }
 
     /// The log ratios to `other`, over the rounds that both have.
-    pub fn paired(&self, other: &Self) -> Option<Logs> {
+    pub(crate) fn paired(&self, other: &Self) -> Option<Logs> {
         let ratio = |&(round, value): &(u32, f64)| Some((value / other.at(round)?).ln());
-        let logs: Vec<_> = self.readings.iter().filter_map(ratio).collect();
+        let logs: Vec<_> = self.by_round.iter().filter_map(ratio).collect();
         Logs::new(&logs, self.resolution().hypot(other.resolution()))
     }
 
     fn values(&self) -> impl Iterator<Item = f64> {
-        self.readings.iter().map(|&(_, value)| value)
+        self.by_round.iter().map(|&(_, value)| value)
     }
 
     fn resolution(&self) -> f64 {

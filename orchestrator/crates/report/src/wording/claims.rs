@@ -1,20 +1,14 @@
 //! The sentence under a claim.
 
+use photofinish_judge::{Check, ClaimOutcome, ClaimResult, Missing, OpenSides};
 use photofinish_model::plan::{Claim, Quantity};
-use photofinish_model::show::{digits, exact};
+use photofinish_model::show::{digits, exact, list};
 
-use super::readings::Lack;
-use super::{Check, ClaimOutcome};
-use crate::figures;
-use crate::metric::Slack;
+use super::figures;
 
-pub(crate) fn evidence(
-    claim: &Claim,
-    outcome: ClaimOutcome,
-    checks: &[Check],
-    lack: Option<&Lack>,
-) -> String {
-    let lack = lack.map(|(Lack::Absent(why) | Lack::Unknown(why))| why);
+/// The figures behind a claim's outcome, or why there are none.
+pub fn evidence(result: &ClaimResult) -> String {
+    let (claim, outcome, checks) = (&result.claim, result.outcome, &result.checks);
     let deciding: Vec<_> = checks
         .iter()
         .filter(|check| check.outcome == outcome)
@@ -22,13 +16,14 @@ pub(crate) fn evidence(
     // The one that is nearest to the claim's edge, or farthest beyond it.
     let Some(check) = deciding
         .iter()
-        .min_by(|a, b| room(claim, a).total_cmp(&room(claim, b)))
+        .min_by(|a, b| depth(claim, a).total_cmp(&depth(claim, b)))
     else {
-        let lack = lack.map_or("", String::as_str);
+        let why = result.missing.as_ref().map(missing).unwrap_or_default();
         return match checks.len() {
-            _ if outcome == ClaimOutcome::NotApplicable => format!("not measured: {lack}"),
-            0 => lack.into(),
-            _ => format!("it holds where it was measured, but {lack}"),
+            _ if matches!(result.missing, Some(Missing::TooFewCpus { .. })) => why,
+            _ if outcome == ClaimOutcome::NotApplicable => format!("not measured: {why}"),
+            0 => why,
+            _ => format!("it holds where it was measured, but {why}"),
         };
     };
     let share = match (outcome, checks.len()) {
@@ -37,12 +32,14 @@ pub(crate) fn evidence(
         (ClaimOutcome::DoesNotHold, all) => {
             format!("refuted in {} of {all} cases, as in ", deciding.len())
         }
-        (_, all) => format!("open in {} of {all} cases, as in ", deciding.len()),
+        (ClaimOutcome::Inconclusive | ClaimOutcome::NotApplicable, all) => {
+            format!("open in {} of {all} cases, as in ", deciding.len())
+        }
     };
     let doubt = match check.figure.bounds() {
         _ if outcome != ClaimOutcome::Inconclusive => "",
         None => "; one round gives no interval",
-        Some(_) if check.may_be != Slack::default() => {
+        Some(_) if check.may_be != OpenSides::default() => {
             "; the harness's own limit, timeouts or errors leave it open"
         }
         Some(_) => "; the interval reaches both sides",
@@ -53,7 +50,7 @@ pub(crate) fn evidence(
             [] => ", each relative to its own counterpart".into(),
             axes => format!(
                 ", each relative to itself at the other value of {}",
-                photofinish_model::show::list(axes)
+                list(axes)
             ),
         }
     });
@@ -65,8 +62,27 @@ pub(crate) fn evidence(
     )
 }
 
+fn missing(why: &Missing) -> String {
+    match why {
+        Missing::NotMeasured(why) => why.clone(),
+        Missing::TooFewCpus { needed, had } => {
+            format!("it is about a server with {needed} CPUs or more, and this one had {had}")
+        }
+        Missing::NoCells => "this run does not have the cells that it is about".into(),
+        Missing::NotInRun(name) => format!("{name} is not in this run"),
+        Missing::NoSingleRelativeTo => "`relative_to` does not pick exactly one cell".into(),
+        Missing::Skipped(cell) => format!("{cell} was skipped"),
+        Missing::NoSuchFigure(cell) => format!("{cell} has no such figure"),
+        Missing::LinesNotCounted { server } => format!("the lines of {server} are not counted"),
+        Missing::Failed(cell) => format!("{cell} failed"),
+        Missing::NotRunYet(cell) => format!("{cell} has not run yet"),
+        Missing::UnequalRates(metric) => format!("{} compares only at equal rates", metric.name()),
+        Missing::NoInterval => "a reading is zero or missing, so there is no interval".into(),
+    }
+}
+
 /// How far inside the claim the figure lies, as a logarithm.
-fn room(claim: &Claim, check: &Check) -> f64 {
+fn depth(claim: &Claim, check: &Check) -> f64 {
     let value = check.figure.value;
     let above = claim.above.map_or(f64::INFINITY, |above| value / above);
     above
@@ -107,7 +123,7 @@ fn unit(claim: &Claim) -> String {
 }
 
 fn figure(claim: &Claim, check: &Check) -> String {
-    let Some(sign) = check.may_be.sign() else {
+    let Some(sign) = figures::sign(check.may_be) else {
         return "unknown".into();
     };
     let value = match is_ratio(claim) {

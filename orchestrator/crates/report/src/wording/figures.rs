@@ -1,13 +1,32 @@
 //! Estimates as people read them, with no more digits than their interval supports.
 
-use photofinish_model::metric::Unit;
+use photofinish_judge::{CellResult, Estimate, OpenSides};
+use photofinish_model::metric::{Metric, Unit};
 use photofinish_model::show::{bytes, digits, magnitude, micros};
 
-use super::interval::Estimate;
-use super::metric::Metric;
+/// A cell's value for a metric, with "≥" if it is a lower bound.
+pub fn of_cell(cell: &CellResult, metric: Metric, most_digits: i32) -> Option<String> {
+    let value = value(metric, cell.metrics.get(&metric)?, most_digits);
+    let sign = if cell.at_least.contains(&metric) {
+        "≥"
+    } else {
+        ""
+    };
+    Some(format!("{sign}{value}"))
+}
+
+/// What goes before a figure. `None` if it is open both ways, and so says nothing.
+pub(crate) fn sign(may_be: OpenSides) -> Option<&'static str> {
+    match (may_be.higher, may_be.lower) {
+        (false, false) => Some(""),
+        (true, false) => Some("≥"),
+        (false, true) => Some("≤"),
+        (true, true) => None,
+    }
+}
 
 /// A metric's value in its unit, or bare if that is requests a second.
-pub fn value(metric: Metric, estimate: &Estimate, most_digits: i32) -> String {
+pub(crate) fn value(metric: Metric, estimate: &Estimate, most_digits: i32) -> String {
     let significant = supported(estimate).min(most_digits);
     match metric.unit() {
         Unit::PerSecond => digits(estimate.value, significant),
@@ -17,7 +36,7 @@ pub fn value(metric: Metric, estimate: &Estimate, most_digits: i32) -> String {
 }
 
 /// `±4%`, or `×/÷2.5` where the interval is too lopsided for that.
-pub fn spread(estimate: &Estimate) -> Option<String> {
+pub(crate) fn spread(estimate: &Estimate) -> Option<String> {
     Some(match estimate.spread()? {
         spread if spread < 0.0095 => format!("±{:.1}%", (spread * 100.0).max(0.1)),
         spread if spread < 0.5 => format!("±{:.0}%", spread * 100.0),
@@ -27,7 +46,7 @@ pub fn spread(estimate: &Estimate) -> Option<String> {
 }
 
 /// `1.52×`. Near 1 the second decimal is the message, so it is always there.
-pub fn ratio(estimate: &Estimate) -> String {
+pub(crate) fn ratio(estimate: &Estimate) -> String {
     match estimate.value {
         value if (0.8..1.25).contains(&value) => format!("{value:.2}×"),
         value if value < 1.0 => format!("{}×", digits(value, 2)),
@@ -36,7 +55,7 @@ pub fn ratio(estimate: &Estimate) -> String {
 }
 
 /// The ends of a ratio's interval, rounded outwards so that they claim nothing extra.
-pub fn ends((low, high): (f64, f64)) -> (String, String) {
+pub(crate) fn ends((low, high): (f64, f64)) -> (String, String) {
     let show = |value: f64, outwards: fn(f64) -> f64| {
         let significant = if (1.0..2.0).contains(&value) || high < low * 1.1 && value >= 1.0 {
             3

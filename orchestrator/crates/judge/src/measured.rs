@@ -1,31 +1,29 @@
 //! A cell as it enters a comparison: its readings, and what they may be used to claim.
 
 use photofinish_load::Stats;
+use photofinish_model::metric::{Kind, Metric};
 use photofinish_model::plan::Cell;
-use photofinish_model::record::{Measurement, Status, error_share};
+use photofinish_model::record::{Measurement, error_share};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::audit;
 use super::history::{History, Round};
-use super::limit::{self, Limit};
-use super::metric::{Metric, Series, Slack};
+use super::limit::{self, Limit, LimitedBy};
+use super::readings::{EQUAL_RATES, OpenSides, Readings};
 use super::search::Ending;
-use super::site::Site;
-use super::verdict::EQUAL_RATES;
+use super::topology::Topology;
 
 #[derive(Clone, Debug)]
-pub struct Contender<'a> {
+pub(crate) struct MeasuredCell<'a> {
     pub cell: &'a Cell,
     pub rounds: Vec<Round<'a>>,
     /// Pooled over the rounds.
     pub stats: Stats,
-    pub limit: Limit,
+    pub limit: Option<Limit>,
     /// Where there is a target: how the harness may have added to the latency.
-    pub strain: Option<String>,
+    pub interference: Option<Limit>,
     pub disqualified: Option<Disqualified>,
-    /// Whether it has no rounds because a trial failed.
-    pub failed: bool,
 }
 
 /// Why a cell cannot win or tie, whatever its figures.
@@ -36,8 +34,8 @@ pub enum Disqualified {
     Audit,
 }
 
-impl<'a> Contender<'a> {
-    pub fn new(history: &History<'a>, site: &Site) -> Self {
+impl<'a> MeasuredCell<'a> {
+    pub(crate) fn new(history: &History<'a>, topology: &Topology) -> Self {
         let cell = history.cell;
         let rounds = history.rounds();
         let measurements: Vec<_> = rounds.iter().filter_map(|r| r.measurement).collect();
@@ -54,9 +52,9 @@ impl<'a> Contender<'a> {
         };
         Self {
             cell,
-            limit: limit::find(cell, &rounds, site),
-            strain: (cell.workload.target).and_then(|_| limit::strain(cell, &rounds, site)),
-            failed: (history.stopped_by()).is_some_and(|trial| trial.status == Status::Failed),
+            limit: limit::find(cell, &rounds, topology),
+            interference: (cell.workload.target)
+                .and_then(|_| limit::interference(cell, &rounds, topology)),
             rounds,
             stats,
             disqualified,
@@ -64,21 +62,24 @@ impl<'a> Contender<'a> {
     }
 
     /// `history` is that of one stream of `whole`. Its errors are its own, but the audit is shared.
-    pub fn of_stream(history: &History<'a>, whole: &Contender) -> Self {
-        let alone = Self::new(history, &Site::default());
+    pub(crate) fn of_stream(history: &History<'a>, whole: &MeasuredCell) -> Self {
+        let alone = Self::new(history, &Topology::default());
         let audit = whole.disqualified.filter(|why| *why == Disqualified::Audit);
+        // A harness that is full distorts every stream, even one that got all that it asked for.
+        let own = limit::of_stream(alone.cell, &alone.rounds);
+        let own = own.filter(|_| !whole.limited_by().understates());
         Self {
-            limit: limit::of_stream(alone.cell, &alone.rounds, &whole.limit),
+            limit: own.or_else(|| whole.limit.clone()),
             disqualified: audit.or(alone.disqualified),
             ..alone
         }
     }
 
     /// Whether both answered every stream at the same rate, as a comparison of CPU time needs.
-    pub fn matches_rates_of(&self, other: &Contender) -> bool {
+    pub(crate) fn matches_rates_of(&self, other: &MeasuredCell) -> bool {
         let workload = &self.cell.workload;
         (0..workload.streams.len()).all(|stream| {
-            let rates = |of: &Contender| {
+            let rates = |of: &MeasuredCell| {
                 let rate = |round: &Round| {
                     let trial = round.measurement?;
                     Some((
@@ -89,10 +90,10 @@ impl<'a> Contender<'a> {
                         },
                     ))
                 };
-                Series {
+                Readings {
                     metric: Metric::Throughput,
-                    readings: of.rounds.iter().filter_map(rate).collect(),
-                    slack: Slack::default(),
+                    by_round: of.rounds.iter().filter_map(rate).collect(),
+                    may_be: OpenSides::default(),
                 }
             };
             let ratio = rates(self).paired(&rates(other));
@@ -100,46 +101,54 @@ impl<'a> Contender<'a> {
         })
     }
 
-    pub fn measurements(&self) -> impl Iterator<Item = &'a Measurement> {
+    pub(crate) fn limited_by(&self) -> LimitedBy {
+        let limit = self.limit.as_ref();
+        limit.map_or(LimitedBy::Unknown, |limit| limit.cause.limited_by())
+    }
+
+    pub(crate) fn measurements(&self) -> impl Iterator<Item = &'a Measurement> {
         self.rounds.iter().filter_map(|round| round.measurement)
     }
 
-    pub fn searches_ending(&self, ending: Ending) -> usize {
+    pub(crate) fn searches_ending(&self, ending: Ending) -> usize {
         let searches = self.rounds.iter().filter_map(|round| round.search.as_ref());
         searches.filter(|s| s.ending() == Some(ending)).count()
     }
 
-    pub fn series(&self, metric: Metric) -> Series {
+    pub(crate) fn readings(&self, metric: Metric) -> Readings {
         let reading = |round: &Round| {
-            let value = match metric {
-                Metric::Capacity => round.search.as_ref()?.capacity(),
-                Metric::P50Us | Metric::P99Us if self.cell.workload.has_streams() => return None,
-                _ => round.measurement?.reading(metric)?,
+            let value = match metric.kind() {
+                Kind::Search => round.search.as_ref()?.capacity(),
+                Kind::Latency { .. } if self.cell.workload.has_streams() => return None,
+                Kind::Rate { .. } | Kind::Latency { .. } | Kind::Cost { .. } => {
+                    round.measurement?.reading(metric)?
+                }
             };
             Some((round.number, value))
         };
-        Series {
+        Readings {
             metric,
-            readings: self.rounds.iter().filter_map(reading).collect(),
-            slack: self.slack(metric),
+            by_round: self.rounds.iter().filter_map(reading).collect(),
+            may_be: self.open_sides(metric),
         }
     }
 
     /// Whether the cell's figure for `metric` is only a lower bound.
-    pub fn is_at_least(&self, metric: Metric) -> bool {
-        let held_back = self.limit.by.understates() && self.measurements().next().is_some();
-        match metric {
-            Metric::Throughput => held_back,
-            Metric::Capacity => held_back || self.searches_ending(Ending::Unfinished) > 0,
-            _ => self.measurements().any(|m| m.is_lower_bound(metric)),
+    pub(crate) fn is_at_least(&self, metric: Metric) -> bool {
+        let held_back = self.limited_by().understates() && self.measurements().next().is_some();
+        match metric.kind() {
+            Kind::Rate { .. } => held_back,
+            Kind::Search => held_back || self.searches_ending(Ending::Unfinished) > 0,
+            Kind::Latency { .. } => self.measurements().any(|m| m.is_lower_bound(metric)),
+            Kind::Cost { .. } => false,
         }
     }
 
-    fn slack(&self, metric: Metric) -> Slack {
+    fn open_sides(&self, metric: Metric) -> OpenSides {
         // A load generator that is short of CPU reads replies late, which adds to the latency, and
         // keeps fewer requests in flight, which takes from it.
-        let distorted = self.limit.by.understates() && metric.quantile().is_some();
-        Slack {
+        let distorted = self.limited_by().understates() && metric.is_latency();
+        OpenSides {
             higher: distorted || self.is_at_least(metric),
             lower: distorted,
         }

@@ -1,0 +1,141 @@
+//! The things that can hold a cell back.
+
+use photofinish_contract::Service;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LimitedBy {
+    Server,
+    LoadGenerator,
+    Service,
+    SharedCpu,
+    Network,
+    Pool,
+    OfferedLoad,
+    Unknown,
+}
+
+/// The rule that found a limit, with the numbers that it went by.
+///
+/// `busy` is the share of the time for which the CPUs in question were not idle.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    RateAnswered(f64),
+    /// An event changed the rate for a while.
+    MeanRateAnswered(f64),
+    EveryStreamAnswered,
+    UsersServed(u32),
+    UsersMostlyThought,
+    /// A closed loop spent its time in the endpoint's own wait.
+    OnlyWaited {
+        connections: u32,
+        wait_s: f64,
+    },
+
+    ServerCpu,
+    OneServerThread {
+        cores: f64,
+    },
+
+    LoadGeneratorCpu,
+    LoadGeneratorCrowded {
+        host: String,
+        own: f64,
+        busy: f64,
+    },
+    TooFewConnections(u32),
+    SentLate,
+
+    /// With a service, or else with the load generator.
+    ServerSharesCpus {
+        with: Option<Service>,
+        busy: f64,
+    },
+    ServerCrowded {
+        others: f64,
+    },
+    ServiceSharesCpus {
+        service: Service,
+        own: Option<f64>,
+        load: f64,
+        busy: f64,
+    },
+    RelayCpu {
+        cores: f64,
+        busy: f64,
+    },
+
+    Network {
+        host: String,
+        interface: String,
+        share: f64,
+        bits_per_s: f64,
+    },
+
+    ServiceCpu {
+        service: Service,
+        own: f64,
+    },
+    ServiceTime {
+        service: Service,
+        call_s: f64,
+    },
+    Outage(Service),
+
+    /// By the server's own samples of its pool.
+    PoolFull {
+        service: Service,
+        size: usize,
+    },
+    /// By the number of queries that must have run at a time.
+    PoolInferredFull {
+        service: Service,
+        size: u32,
+        queries: f64,
+    },
+    WorkersBlocked {
+        workers: usize,
+        grew: bool,
+    },
+
+    NothingFull,
+}
+
+impl LimitedBy {
+    /// Whether the limit is the harness's, which makes the result an "at least".
+    pub fn understates(self) -> bool {
+        matches!(self, Self::LoadGenerator | Self::SharedCpu | Self::Network)
+    }
+}
+
+impl Cause {
+    pub(crate) fn limited_by(&self) -> LimitedBy {
+        match self {
+            Self::RateAnswered(_)
+            | Self::MeanRateAnswered(_)
+            | Self::EveryStreamAnswered
+            | Self::UsersServed(_)
+            | Self::UsersMostlyThought
+            | Self::OnlyWaited { .. } => LimitedBy::OfferedLoad,
+            Self::ServerCpu | Self::OneServerThread { .. } => LimitedBy::Server,
+            Self::LoadGeneratorCpu
+            | Self::LoadGeneratorCrowded { .. }
+            | Self::TooFewConnections(_)
+            | Self::SentLate => LimitedBy::LoadGenerator,
+            Self::ServerSharesCpus { .. }
+            | Self::ServerCrowded { .. }
+            | Self::ServiceSharesCpus { .. }
+            | Self::RelayCpu { .. } => LimitedBy::SharedCpu,
+            Self::Network { .. } => LimitedBy::Network,
+            Self::ServiceCpu { .. } | Self::ServiceTime { .. } | Self::Outage(_) => {
+                LimitedBy::Service
+            }
+            Self::PoolFull { .. } | Self::PoolInferredFull { .. } | Self::WorkersBlocked { .. } => {
+                LimitedBy::Pool
+            }
+            Self::NothingFull => LimitedBy::Unknown,
+        }
+    }
+}

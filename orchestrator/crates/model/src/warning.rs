@@ -1,0 +1,140 @@
+//! Every doubt about a measurement, with the numbers that raised it.
+//!
+//! The judge raises them, and the report words each one together with its advice.
+
+use std::time::Duration;
+
+use photofinish_contract::Service;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Warning {
+    /// Raised by the load generator itself.
+    Load(photofinish_load::Warning),
+
+    UnoptimisedBuild {
+        opt_level: String,
+        debug_assertions: bool,
+    },
+    /// Here and in the next, `hosts` is empty if the run had only one.
+    GovernorNotPinned {
+        hosts: Vec<String>,
+        reason: Option<String>,
+    },
+    TurboNotOff {
+        hosts: Vec<String>,
+        reason: String,
+    },
+    HostsShareCpus(Vec<String>),
+
+    NoisyNeighbour {
+        cores: f64,
+        busiest: Option<String>,
+    },
+    Steal {
+        cores: f64,
+    },
+    Swapping {
+        pages: u64,
+    },
+    StartError {
+        host: String,
+        error_s: f64,
+        window_s: f64,
+    },
+    RelayCost {
+        delay_s: f64,
+        excess_s: f64,
+        cores: f64,
+    },
+    GovernorChanged,
+    TurboChanged,
+
+    TooFewCalls {
+        service: Service,
+        calls: u64,
+        replies: u64,
+        needed: u64,
+    },
+    TooLittleQueryTime {
+        service: Service,
+        active_s: f64,
+        replies: u64,
+        needed_s: f64,
+    },
+    ExtraCalls {
+        service: Service,
+        calls: u64,
+        requests: u64,
+        needed: u64,
+    },
+    /// The difference, as the trial saved it.
+    DifferentReply(String),
+    UnverifiedListener,
+    ExternalServer,
+    NoCapacity {
+        lowest_rate: f64,
+        rounds: usize,
+        of: usize,
+    },
+    SearchUnfinished {
+        probes: usize,
+        rounds: usize,
+        of: usize,
+    },
+
+    Errors {
+        share: f64,
+        /// The count of each kind, as the load generator lists them.
+        kinds: String,
+        /// Set where the workload has events.
+        outside_events: Option<u64>,
+        disqualifies: bool,
+    },
+    Trending {
+        change: f64,
+        trials: usize,
+        of: usize,
+        warmup_to_try: Duration,
+    },
+    ShortWarmup {
+        reply_s: f64,
+        warmup: Duration,
+        warmup_to_try: Duration,
+    },
+    /// The requests in flight by Little's law, and by the load's settings.
+    LittlesLaw {
+        found: f64,
+        expected: f64,
+    },
+}
+
+impl Warning {
+    /// Its name in reports and in `results.json`. Logic matches on the variants, not on this.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Load(warning) => warning.code(),
+            Self::UnoptimisedBuild { .. } => "unoptimised-build",
+            Self::GovernorNotPinned { .. } => "governor-not-pinned",
+            Self::TurboNotOff { .. } => "turbo-not-off",
+            Self::HostsShareCpus(_) => "hosts-share-cpus",
+            Self::NoisyNeighbour { .. } => "noisy-neighbour",
+            Self::Steal { .. } => "steal",
+            Self::Swapping { .. } => "swapping",
+            Self::StartError { .. } => "start-error",
+            Self::RelayCost { .. } => "relay-cost",
+            Self::GovernorChanged => "governor-changed",
+            Self::TurboChanged => "turbo-changed",
+            Self::TooFewCalls { .. } | Self::TooLittleQueryTime { .. } => "audit",
+            Self::ExtraCalls { .. } => "extra-calls",
+            Self::DifferentReply(_) => "different-reply",
+            Self::UnverifiedListener => "unverified-listener",
+            Self::ExternalServer => "external-server",
+            Self::NoCapacity { .. } => "no-capacity",
+            Self::SearchUnfinished { .. } => "search-unfinished",
+            Self::Errors { .. } => "errors",
+            Self::Trending { .. } => "trending",
+            Self::ShortWarmup { .. } => "short-warmup",
+            Self::LittlesLaw { .. } => "littles-law",
+        }
+    }
+}

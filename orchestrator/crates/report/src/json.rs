@@ -1,0 +1,211 @@
+//! `results.json`: the tree of results as flat lists, with its sentences written in.
+//!
+//! Most of the judge's types serialise themselves. Those that have words in the file are wrapped
+//! here. The fields keep their order in the file, and their doc comments go into the schema.
+
+use std::collections::BTreeMap;
+
+use photofinish_judge::{
+    CellResult, Check, ClaimOutcome, Comparison, Curve, Decision, EventResult, HostResult,
+    PartResult, RelayResult, Results, RoundResult, ServerUse, TableResult, TargetResult,
+};
+use photofinish_model::plan::Plan;
+use photofinish_model::record::{Build, FORMAT, HostState, MatrixFile};
+use photofinish_model::warning::Warning;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
+
+use crate::wording::{self, claims, decision, recovery, warning};
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Results")]
+struct ResultsJson<'a> {
+    format: u32,
+    title: &'a str,
+    started_at: &'a str,
+    /// False if the run was interrupted with trials still to do.
+    complete: bool,
+    build: &'a Build,
+    matrix: &'a MatrixFile,
+    hosts: &'a BTreeMap<String, HostState>,
+    /// One for each table that has a target.
+    decisions: Vec<DecisionJson<'a>>,
+    findings: Vec<FindingJson<'a>>,
+    /// About the whole run. Each cell has its own besides.
+    warnings: Vec<WarningJson>,
+    tables: &'a [TableResult],
+    /// In the order of the plan's cells.
+    cells: Vec<CellJson<'a>>,
+    comparisons: Vec<Comparison>,
+    /// Each server's best setting against the baseline's best, on the leading metric.
+    best_comparisons: Vec<Comparison>,
+    curves: &'a [Curve],
+    claims: Vec<ClaimJson<'a>>,
+    /// Every setting.
+    plan: &'a Plan,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Decision")]
+struct DecisionJson<'a> {
+    #[serde(flatten)]
+    decision: &'a Decision,
+    conclusion: String,
+    /// How many CPUs each server needs, where `cpus` is an axis.
+    cpus_needed: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Finding")]
+struct FindingJson<'a> {
+    /// The id of its table.
+    table: &'a str,
+    text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Warning")]
+pub struct WarningJson {
+    code: &'static str,
+    message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CellResult")]
+struct CellJson<'a> {
+    #[serde(flatten)]
+    cell: &'a CellResult,
+    limited_by_evidence: Option<String>,
+    resources: &'a Option<ServerUse>,
+    warnings: Vec<WarningJson>,
+    rounds: &'a [RoundResult],
+    /// The mean time that a call waited for a pooled connection, by a built-in server's own count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pool_wait_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<&'a TargetResult>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    streams: &'a [PartResult],
+    /// Those of every mix.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    classes: &'a [PartResult],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    events: Vec<EventJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relay: Option<RelayResult>,
+    /// Where the plan has hosts: each one's part, by its name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    hosts: &'a BTreeMap<String, HostResult>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "EventResult")]
+struct EventJson<'a> {
+    /// `PostgreSQL paused at 5s for 5s`
+    event: String,
+    #[serde(flatten)]
+    result: &'a EventResult,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ClaimResult")]
+struct ClaimJson<'a> {
+    id: &'a str,
+    text: &'a str,
+    outcome: ClaimOutcome,
+    /// The figures behind the outcome, or why there are none.
+    evidence: String,
+    /// One for each cell, or pair of cells, that the claim speaks of and that was measured.
+    checks: &'a [Check],
+}
+
+pub fn json(results: &Results) -> String {
+    let decisions = results.decisions().map(|(table, decision)| DecisionJson {
+        decision,
+        conclusion: decision::conclusion(table, decision),
+        cpus_needed: decision::cpus_needed(table, decision),
+    });
+    let claims = results.claims.iter().map(|result| ClaimJson {
+        id: &result.claim.id,
+        text: &result.claim.text,
+        outcome: result.outcome,
+        evidence: claims::evidence(result),
+        checks: &result.checks,
+    });
+    let file = ResultsJson {
+        format: FORMAT,
+        title: &results.title,
+        started_at: &results.started_at,
+        complete: results.complete,
+        build: &results.build,
+        matrix: &results.matrix,
+        hosts: &results.hosts,
+        decisions: decisions.collect(),
+        findings: findings(results),
+        warnings: results.warnings.iter().map(WarningJson::from).collect(),
+        tables: &results.tables,
+        cells: results.cells().map(cell).collect(),
+        comparisons: results.comparisons(),
+        best_comparisons: results.best_comparisons(),
+        curves: &results.curves,
+        claims: claims.collect(),
+        plan: &results.plan,
+    };
+    serde_json::to_string_pretty(&file).expect("results have no map with odd keys") + "\n"
+}
+
+/// The JSON Schema of `results.json`.
+pub fn schema() -> String {
+    let generator = SchemaSettings::draft07().for_serialize().into_generator();
+    let schema = generator.into_root_schema_for::<ResultsJson>();
+    serde_json::to_string_pretty(&schema).expect("a schema is JSON") + "\n"
+}
+
+/// The answers of the decisions come first.
+fn findings(results: &Results) -> Vec<FindingJson<'_>> {
+    let answers = results
+        .decisions()
+        .map(|(table, decision)| (table, decision::answers(table, decision)));
+    let tables = results.tables.iter();
+    let mut all = Vec::new();
+    for (table, texts) in answers.chain(tables.map(|it| (it, wording::findings(results, it)))) {
+        let table = &table.id;
+        all.extend(texts.into_iter().map(|text| FindingJson { table, text }));
+    }
+    all
+}
+
+fn cell(cell: &CellResult) -> CellJson<'_> {
+    let warnings = cell.warnings.iter().map(|raised| WarningJson {
+        code: raised.warning.code(),
+        message: warning::of_cell(raised).to_string(),
+    });
+    let event = |(at, result)| EventJson {
+        event: recovery::event(cell, at),
+        result,
+    };
+    CellJson {
+        cell,
+        limited_by_evidence: wording::limit(cell),
+        resources: &cell.resources,
+        warnings: warnings.collect(),
+        rounds: &cell.rounds,
+        pool_wait_s: cell.pool_wait_s,
+        target: cell.target.as_ref(),
+        streams: &cell.streams,
+        classes: &cell.classes,
+        events: cell.events.iter().enumerate().map(event).collect(),
+        relay: cell.relay,
+        hosts: &cell.hosts,
+    }
+}
+
+impl From<&Warning> for WarningJson {
+    fn from(warning: &Warning) -> Self {
+        Self {
+            code: warning.code(),
+            message: warning::message(warning).to_string(),
+        }
+    }
+}

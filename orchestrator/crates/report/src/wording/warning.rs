@@ -1,0 +1,267 @@
+//! What each warning says: what was seen, the likely cause and what to try.
+
+mod load;
+
+use std::fmt;
+
+use photofinish_judge::CellWarning;
+use photofinish_model::show::{count, counted, digits, list, percent, rate, seconds};
+use photofinish_model::units::show_duration;
+use photofinish_model::warning::Warning::{self, *};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Message {
+    /// What was seen, as a clause.
+    pub seen: String,
+    /// The likely cause and what to try.
+    pub advice: &'static str,
+}
+
+impl fmt::Display for Message {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}. {}", self.seen.trim_end_matches('.'), self.advice)
+    }
+}
+
+/// The message, with where and how often the warning was raised.
+pub fn of_cell(raised: &CellWarning) -> Message {
+    let Message { mut seen, advice } = message(&raised.warning);
+    if let Some((trials, all @ 2..)) = raised.trials {
+        seen += &format!(" ({trials} of {all} trials)");
+    }
+    seen = match &raised.hosts[..] {
+        [] => seen,
+        [host] => format!("on {host}, {seen}"),
+        [host, others @ ..] => format!("on {host}, {seen}; likewise on {}", list(others)),
+    };
+    if let Some(stream) = &raised.stream {
+        if let Some(first) = seen.get_mut(..1) {
+            first.make_ascii_lowercase();
+        }
+        seen = format!("in stream {stream}, {seen}");
+    }
+    Message { seen, advice }
+}
+
+pub fn message(warning: &Warning) -> Message {
+    const SKIPPED_WORK: &str = "The server probably caches or skips the call, so it cannot win or \
+        tie. Have it call the service that it was given on every request.";
+    let on = |hosts: &[String]| match hosts {
+        [] => String::new(),
+        hosts => format!(" on {}", list(hosts)),
+    };
+    let (seen, advice) = match warning {
+        Load(warning) => load::message(*warning),
+        UnoptimisedBuild {
+            opt_level,
+            debug_assertions,
+        } => (
+            format!(
+                "photofinish was built at opt-level {opt_level}{}",
+                if *debug_assertions {
+                    ", with debug assertions"
+                } else {
+                    ""
+                }
+            ),
+            "That slows the built-in servers and the load generator, and not equally. \
+             Use `cargo run` or `cargo build --release`.",
+        ),
+        GovernorNotPinned { hosts, reason } => (
+            format!(
+                "the CPU governor was not pinned{}: {}",
+                on(hosts),
+                reason.as_deref().unwrap_or("no reason was recorded")
+            ),
+            "The clock speed may have changed between trials, which widens the intervals.",
+        ),
+        TurboNotOff { hosts, reason } => (
+            format!("turbo was not switched off{}: {reason}", on(hosts)),
+            "The clock speed may have followed the temperature and the number of busy cores.",
+        ),
+        HostsShareCpus(hosts) => (
+            list(hosts) + " ran on CPUs of another host on the same machine",
+            "They competed for those. Give each its own with `server_cpus`, `load_cpus` and \
+             `service_cpus`.",
+        ),
+        NoisyNeighbour { cores, busiest } => (
+            match (percent(*cores), busiest) {
+                (share, Some(name)) => {
+                    format!("other processes used {share} of a CPU, most of all `{name}`")
+                }
+                (share, None) => format!("other processes used {share} of a CPU"),
+            },
+            "They compete with the server or the load. Stop them, or choose other CPUs in [host].",
+        ),
+        Steal { cores } => (
+            format!("the hypervisor took {} of a CPU", percent(*cores)),
+            "Other guests compete for this machine. Run more rounds, or use dedicated CPUs.",
+        ),
+        Swapping { pages } => (
+            format!("the machine swapped {} pages", count(*pages)),
+            "It is short of memory, which stalls whatever touches those pages. Free some.",
+        ),
+        StartError {
+            host,
+            error_s,
+            window_s,
+        } => (
+            format!(
+                "{host} may have started {} away from the other hosts, in a window of {}",
+                seconds(*error_s),
+                seconds(*window_s)
+            ),
+            "Its link is slow or jittery, so the hosts did not measure quite the same stretch of \
+             time. Use a longer `duration`.",
+        ),
+        RelayCost {
+            delay_s,
+            excess_s,
+            cores,
+        } => (
+            format!(
+                "the relay added {} to a round trip beyond the {} asked, and used {} of a CPU",
+                seconds(*excess_s),
+                seconds(*delay_s),
+                percent(*cores)
+            ),
+            "The database seems farther away than `delay` says. Give the services more CPUs, or \
+             put them on a host of their own.",
+        ),
+        GovernorChanged => (
+            "the pinned governor was changed".into(),
+            "A power daemon such as tuned or power-profiles-daemon may manage it. Pause that.",
+        ),
+        TurboChanged => (
+            "turbo was switched back on".into(),
+            "A daemon such as thermald or TLP may manage it. Pause that.",
+        ),
+        TooFewCalls {
+            service,
+            calls,
+            replies,
+            needed,
+        } => {
+            let [calls, replies, needed] = [*calls, *replies, *needed].map(count);
+            let seen =
+                format!("{service} counted {calls} calls where {replies} replies need {needed}");
+            (seen, SKIPPED_WORK)
+        }
+        TooLittleQueryTime {
+            service,
+            active_s,
+            replies,
+            needed_s,
+        } => {
+            let (time, replies, needed) = (seconds(*active_s), count(*replies), seconds(*needed_s));
+            let seen =
+                format!("{service} ran queries for {time} where {replies} replies need {needed}");
+            (seen, SKIPPED_WORK)
+        }
+        ExtraCalls {
+            service,
+            calls,
+            requests,
+            needed,
+        } => {
+            let [calls, requests, needed] = [*calls, *requests, *needed].map(count);
+            (
+                format!("{service} counted {calls} calls where {requests} requests need {needed}"),
+                "The server may prepare its statement or test its connection on every request, or \
+                 something else uses the service. Make one round trip a call.",
+            )
+        }
+        DifferentReply(difference) => (
+            difference.clone(),
+            "The servers may not be doing the same work. Make them answer alike, and hold them to \
+             it with `expect`.",
+        ),
+        UnverifiedListener => (
+            "the port's listener could not be traced to the command".into(),
+            "It probably runs in a container, so its CPU and memory are unknown and it may not \
+             keep to the server's CPUs. Start the server directly to have them measured.",
+        ),
+        ExternalServer => (
+            "it was already running, so its CPU and memory are unknown".into(),
+            "It is not confined to the server's CPUs, nor started afresh for each trial. \
+             Give its `command` in place of `url` to race it on equal terms.",
+        ),
+        NoCapacity {
+            lowest_rate,
+            rounds,
+            of,
+        } => (
+            format!(
+                "no rate kept the target, down to {}, in {rounds} of {}",
+                rate(*lowest_rate),
+                counted(*of, "round")
+            ),
+            "Single requests are too slow or go wrong. Run a low fixed `rate` to see, or relax \
+             `p99`.",
+        ),
+        SearchUnfinished { probes, rounds, of } => (
+            format!(
+                "the search found no edge within {probes} probes in {rounds} of {}",
+                counted(*of, "round")
+            ),
+            "The p99 is probably near the target at many rates, and the capacity shown is a lower \
+             bound. Try a longer `duration`.",
+        ),
+        Errors {
+            share,
+            kinds,
+            outside_events,
+            disqualifies,
+        } => {
+            let mut seen = format!("{} of requests went wrong ({kinds})", percent(*share));
+            if let Some(errors) = outside_events {
+                seen += &format!(", {} of them away from any event", count(*errors));
+            }
+            if *disqualifies {
+                seen += ", more than `max_errors`, so the cell cannot win or tie";
+            }
+            (
+                seen,
+                "The server may be overloaded, or `expect` or `timeout` too strict. Read its log.",
+            )
+        }
+        Trending {
+            change,
+            trials,
+            of,
+            warmup_to_try,
+        } => (
+            format!(
+                "throughput {} by {} across the window in {trials} of {}: try warmup = \"{}\"",
+                if *change > 0.0 { "rose" } else { "fell" },
+                percent(change.abs()),
+                counted(*of, "trial"),
+                show_duration(*warmup_to_try)
+            ),
+            "The server had not settled: a JIT, a cache, a growing pool or users still joining.",
+        ),
+        ShortWarmup {
+            reply_s,
+            warmup,
+            warmup_to_try,
+        } => (
+            format!(
+                "a reply takes {}, longer than the warm-up of {}: try warmup = \"{}\"",
+                seconds(*reply_s),
+                show_duration(*warmup),
+                show_duration(*warmup_to_try)
+            ),
+            "The window opened while the first requests were still queued, before a steady state.",
+        ),
+        LittlesLaw { found, expected } => (
+            format!(
+                "throughput × mean latency gives {} requests in flight, where the load keeps {}",
+                digits(*found, 2),
+                count(*expected as u64)
+            ),
+            "Time went unmeasured, in a busy load generator or in reconnecting, or the window is \
+             too short for these replies. Distrust the latency, and try a fixed `rate`.",
+        ),
+    };
+    Message { seen, advice }
+}
