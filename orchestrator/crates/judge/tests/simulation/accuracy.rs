@@ -1,4 +1,4 @@
-//! How often the verdicts are right. `docs/statistics.md` quotes what these print.
+//! How often the verdicts are right. `docs/measurements.md` quotes what these print.
 
 use photofinish_judge::{Estimate, Metric, Results, Verdict, analyse};
 use photofinish_model::plan::Rounds;
@@ -6,21 +6,15 @@ use photofinish_testkit::lab::{CLOSED, bare, normal, plan, run};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
+const RUNS: u32 = 5_000;
+/// The percentage of runs that may go wrong: 5, and three standard errors for the luck of the seeds.
+const ALLOWANCE: f64 = 6.0;
 const RATE: f64 = 10_000.0;
 const ADAPTIVE: Rounds = Rounds::Adaptive {
     min: 4,
     max: 20,
     precision: 0.03,
 };
-
-fn runs() -> u32 {
-    std::env::var("PHOTOFINISH_SIMULATED_RUNS").map_or(1_000, |runs| runs.parse().unwrap())
-}
-
-/// The percentage of runs that may go wrong: 5, and three standard errors for the luck of the seeds.
-fn allowance() -> f64 {
-    5.0 + 3.0 * (5.0 * 95.0 / f64::from(runs())).sqrt()
-}
 
 #[derive(Clone, Copy, Debug)]
 enum Noise {
@@ -67,7 +61,7 @@ fn simulate(
     noise: Noise,
 ) -> impl Iterator<Item = Results> {
     let names: Vec<_> = servers.iter().map(|(name, _)| *name).collect();
-    (0..runs().into()).map(move |seed| {
+    (0..RUNS.into()).map(move |seed| {
         let mut plan = plan(&names, CLOSED, rounds);
         plan.seed = seed;
         let mut random = StdRng::seed_from_u64(seed);
@@ -139,8 +133,8 @@ fn equal_servers_rarely_get_a_winner(servers: &[&str], rounds: Rounds, noises: &
             Some(_) => println!(", a cell covered in {:.1} %", cells.percent()),
             None => println!(),
         }
-        assert!(winners.percent() <= allowance() && ratios.percent() >= 100.0 - allowance());
-        assert!(!matches!(noise, Noise::Normal) || cells.percent() >= 100.0 - allowance());
+        assert!(winners.percent() <= ALLOWANCE && ratios.percent() >= 100.0 - ALLOWANCE);
+        assert!(!matches!(noise, Noise::Normal) || cells.percent() >= 100.0 - ALLOWANCE);
     }
 }
 
@@ -179,9 +173,9 @@ fn power(rounds: Rounds, noise: Noise) -> f64 {
         "a 10 % gap, {rounds:?}, {noise:?}: found in {:.1} %, covered in {:.1} %, {:.1} rounds",
         found.percent(),
         covered.percent(),
-        f64::from(rounds_run) / f64::from(runs())
+        f64::from(rounds_run) / f64::from(RUNS)
     );
-    assert!(covered.percent() >= 100.0 - allowance());
+    assert!(covered.percent() >= 100.0 - ALLOWANCE);
     found.percent()
 }
 

@@ -234,7 +234,7 @@ fn each_stream_and_event_is_told_apart() {
     assert_eq!(outcomes("stall/blocking[threads=8]").0[0], Recovered);
 }
 
-/// `docs/statistics.md` quotes what this prints.
+/// `docs/measurements.md` quotes what this prints.
 #[test]
 fn a_busy_machine_rarely_changes_the_outcome() {
     const RUNS: u64 = 100;

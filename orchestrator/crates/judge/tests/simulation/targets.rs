@@ -297,10 +297,10 @@ fn adaptive_rounds_go_on_while_the_target_is_in_doubt() {
     );
 }
 
-/// `docs/statistics.md` quotes what this prints.
+/// `docs/measurements.md` quotes what this prints.
 #[test]
 fn luck_among_many_settings_rarely_makes_a_claim() {
-    const RUNS: u64 = 500;
+    const RUNS: u64 = 1_000;
     let server =
         |name| format!("servers.{name} = {{ builtin = 'blocking', threads = [1, 2, 3] }}\n");
     let plan = planned(&format!(
@@ -330,5 +330,5 @@ fn luck_among_many_settings_rarely_makes_a_claim() {
     let (met, found) = (share(15.0, 1.0, &all_meet), share(10.0, 0.7, &any_cheaper));
     println!("sure on the edge {on_the_edge}%, saving at the margin {false_saving}%");
     println!("all meet at 15 ms {met}%, saving of 30% found {found}%");
-    assert!(on_the_edge <= 6.0 && false_saving <= 5.0 && met >= 90.0 && found >= 60.0);
+    assert!(on_the_edge <= 5.0 && false_saving <= 5.0 && met >= 90.0 && found >= 60.0);
 }
