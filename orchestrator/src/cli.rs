@@ -63,7 +63,7 @@ enum Command {
     Completions(completions::Args),
     /// Undo the host settings that a killed run left behind
     Restore,
-    /// The child process that carries out a run's orders
+    /// The child process that does a run's work on one host
     #[command(hide = true)]
     Runner {
         /// Send heartbeats, and take silence for the end of the run
@@ -79,7 +79,7 @@ enum Command {
 
 pub(crate) fn main() -> ExitCode {
     // Children are started through /proc/self/exe, and `top` would call them `exe`.
-    let _ = rustix::thread::set_name(c"photofinish");
+    photofinish_runner::os::name_process(c"photofinish");
     let result = match Cli::parse_from(with_implied_run(std::env::args_os().collect())).command {
         Command::Run(args) => run::run(args),
         Command::Reproduce(args) => reproduce::run(args),

@@ -12,7 +12,7 @@ use photofinish_model::plan::Role;
 use photofinish_model::record::{FORMAT, Header, HostState, Run};
 use photofinish_model::secrets;
 use photofinish_model::store::Store;
-use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners};
+use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners, os};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::download::DownloadBar;
@@ -70,7 +70,7 @@ pub(crate) fn interruption() -> Result<impl Future<Output = CommandError>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     // With this one caught, passing a file size limit is an error to report, as a full disk is.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+    drop(signal(SignalKind::from_raw(os::FILE_TOO_LARGE_SIGNAL))?);
     Ok(async move {
         let status = tokio::select! {
             _ = interrupt.recv() => exit::INTERRUPTED,

@@ -9,7 +9,7 @@ use photofinish_judge::schedule;
 use photofinish_model::bundled::STUDIES;
 use photofinish_model::record::Overrides;
 use photofinish_model::store::{self, Store};
-use photofinish_runner::move_to;
+use photofinish_runner::os::move_to;
 
 use super::exit::{self, BAD_CALL, CommandError, FAILED, OrExit, print, say};
 use super::progress::rough_time;

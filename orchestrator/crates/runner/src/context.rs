@@ -13,7 +13,8 @@ use photofinish_model::plan::{Cell, Host, Plan, Program, Reach, Role};
 use photofinish_model::record::Cpus;
 
 use super::host::{self, Demand};
-use super::processes::{self, ProcessTree};
+use super::os;
+use super::processes::ProcessTree;
 use super::protocol::{Opened, Opening, note};
 use super::scratch::Scratch;
 use super::trial::{self, TrialError};
@@ -41,7 +42,7 @@ impl HostContext {
             engine,
             files,
         } = opening;
-        processes::adopt_orphans()?;
+        os::adopt_orphans()?;
         let has = |role| host.roles.contains(&role);
         let cores = host::cores(&photofinish_load::allowed_cpus()?);
         let demand = Demand {
@@ -64,7 +65,7 @@ impl HostContext {
             .iter()
             .map(|cell| cell.workload.load().connections());
         let connections = connections.max().filter(|_| has(Role::Load));
-        host::allow_descriptors(connections.unwrap_or(0).div_ceil(parts.max(1) as u32))?;
+        os::allow_descriptors(connections.unwrap_or(0).div_ceil(parts.max(1) as u32))?;
         let listens = has(Role::Server) || has(Role::Services);
         let address = host.address.as_deref().filter(|_| listens);
         let address = address.map(host::network::own_address).transpose()?;
@@ -102,7 +103,7 @@ impl HostContext {
         Opened {
             address: self.address,
             cpus: self.cpus.clone(),
-            boot: host::boot(),
+            boot: os::boot_id(),
             unfit: unfit.collect(),
         }
     }

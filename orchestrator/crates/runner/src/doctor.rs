@@ -3,12 +3,10 @@
 mod cpu;
 mod limits;
 
-use std::path::Path;
-
 use anyhow::Result;
 use photofinish_contract::Service;
 
-use super::{host, services};
+use super::{host, os, services};
 
 pub struct Check {
     pub name: &'static str,
@@ -41,7 +39,7 @@ impl Check {
 /// The checks that need no load.
 pub async fn settings() -> Result<Vec<Check>> {
     let cores = host::cores(&photofinish_load::allowed_cpus()?);
-    let machine = host::machine(&cores);
+    let machine = os::machine(&cores);
     let mut checks = vec![
         cpu::count(&machine),
         cpu::governor(),
@@ -61,9 +59,4 @@ pub async fn settings() -> Result<Vec<Check>> {
         });
     }
     Ok(checks)
-}
-
-/// The value in one of the kernel's files.
-pub fn read(path: impl AsRef<Path>) -> Option<String> {
-    Some(std::fs::read_to_string(path).ok()?.trim().into())
 }

@@ -9,6 +9,7 @@ mod context;
 pub mod doctor;
 mod handlers;
 mod host;
+pub mod os;
 mod processes;
 mod protocol;
 mod scratch;
@@ -24,7 +25,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::conductor::{Conductor, News, Newsfeed, PrepareError, Runners, own_sha256};
-pub use self::host::move_to;
 use self::protocol::{Event, Message, OUTBOX, Request, Time, answer};
 pub use self::services::{COMPOSE_FILE, Helper};
 use self::wire::{Inbox, Outbox, SILENCE};

@@ -1,31 +1,21 @@
 //! Starting processes, finding all that they start in turn, and stopping the lot.
 
-mod listeners;
 mod log;
-mod sys;
 mod tree;
 
 use std::net::{IpAddr, TcpListener};
 use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
-pub(crate) use self::listeners::{listening, listening_addresses, owner_of, sockets_of};
 pub(crate) use self::log::Log;
-pub(crate) use self::sys::{addresses, cpu_time, own_switches};
-pub(crate) use self::tree::{ProcessTree, everyone};
+pub(crate) use self::tree::ProcessTree;
+use crate::os::{self, Signal};
 
-/// Makes this process the parent of any descendant whose own parent dies, so none gets away.
-pub(crate) fn adopt_orphans() -> Result<()> {
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))
-        .context("cannot become a subreaper")
-}
-
-/// The running binary, even if a rebuild has since replaced its file.
+/// This same program.
 pub(crate) fn photofinish() -> Command {
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = Command::new(os::OWN_PROGRAM);
     command.arg0(std::env::current_exe().unwrap_or_else(|_| "photofinish".into()));
     command
 }
@@ -59,9 +49,9 @@ impl Process {
     ) -> Result<Self> {
         let last_signal = match role {
             Role::Service(signal) => signal,
-            Role::Guest(_) => Signal::KILL,
+            Role::Guest(_) => Signal::Kill,
         };
-        sys::confine(&mut command, super::host::cpu_set(cpus), last_signal);
+        os::confine(command.as_std_mut(), cpus, last_signal);
         command
             .process_group(0)
             .stdin(Stdio::null())
@@ -94,10 +84,9 @@ impl Drop for Process {
         match &self.role {
             Role::Guest(tree) => tree.stop(Some(&mut self.child)),
             Role::Service(signal) => {
-                for signal in [*signal, Signal::KILL] {
-                    if let (Ok(None), Some(pid)) = (self.child.try_wait(), Pid::from_raw(self.pid))
-                    {
-                        let _ = kill_process(pid, signal);
+                for signal in [*signal, Signal::Kill] {
+                    if let Ok(None) = self.child.try_wait() {
+                        let _ = os::signal(self.pid, signal);
                         tree::wait_until(tree::KILL_LIMIT, || {
                             !matches!(self.child.try_wait(), Ok(None))
                         });

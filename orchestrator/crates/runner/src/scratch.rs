@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::services;
+use super::{os, services};
 
 const PREFIX: &str = "photofinish-";
 /// Locked for as long as the run lives, which is how a leftover is told from a folder in use.
@@ -66,7 +66,7 @@ fn parent() -> PathBuf {
     let folder = folder.canonicalize().unwrap_or(folder);
     let closed = |path: &Path| path.metadata().is_ok_and(|about| about.mode() & 0o001 == 0);
     // PostgreSQL will not run as root, and its user has to be able to reach its data.
-    if rustix::process::geteuid().is_root() && folder.ancestors().any(closed) {
+    if os::is_root() && folder.ancestors().any(closed) {
         return "/tmp".into();
     }
     folder
@@ -75,7 +75,7 @@ fn parent() -> PathBuf {
 /// Removes this user's folders whose run is dead, and says which. Other runs may be starting,
 /// running or sweeping meanwhile.
 pub(crate) fn sweep() -> Vec<String> {
-    let user = rustix::process::geteuid().as_raw();
+    let user = os::user_id();
     let entries = fs::read_dir(parent()).into_iter().flatten().flatten();
     let removed = entries.filter_map(|entry| {
         let path = entry.path();

@@ -5,13 +5,12 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use photofinish_model::units::show_duration;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -94,14 +93,7 @@ struct TimedReader {
 
 impl Read for TimedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let limit = self
-            .silence
-            .and_then(|limit| Timespec::try_from(limit).ok());
-        if poll(
-            &mut [PollFd::new(&self.stream, PollFlags::IN)],
-            limit.as_ref(),
-        )? == 0
-        {
+        if !crate::os::await_input(self.stream.as_fd(), self.silence)? {
             let silence = show_duration(self.silence.unwrap_or_default());
             return Err(io::Error::other(format!(
                 "nothing was heard from it for {silence}"

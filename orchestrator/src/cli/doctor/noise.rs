@@ -8,8 +8,8 @@ use photofinish_load::Engine;
 use photofinish_model::plan::{NextTrial, Plan};
 use photofinish_model::record::{Measurement, Overrides, Status};
 use photofinish_model::show::{digits, percent};
-use photofinish_runner::doctor::{Check, read};
-use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners};
+use photofinish_runner::doctor::Check;
+use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners, os};
 
 const TRIALS: u32 = 16;
 const MATRIX: &str = r#"
@@ -79,8 +79,7 @@ fn uring(engine: Engine) -> Check {
     if engine == Engine::Uring {
         return Check::new("io_uring", "works");
     }
-    let disabled = read("/proc/sys/kernel/io_uring_disabled").is_some_and(|level| level != "0");
-    let remedy = match disabled {
+    let remedy = match os::uring_is_disabled() {
         true => "To allow it until the next boot: sudo sysctl kernel.io_uring_disabled=0",
         false => "It needs Linux 6.1, and a container's seccomp profile has to allow it.",
     };

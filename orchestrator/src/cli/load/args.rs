@@ -191,10 +191,9 @@ impl Args {
 
 /// Busy-waiting makes send times exact, but must not take a CPU that a local server needs.
 fn has_own_cpus(target: &ServerAddress, threads: usize, allowed: usize) -> bool {
-    use procfs::Current;
     let mut ips = target.addrs.iter().map(|addr| addr.ip().to_canonical());
     let local = ips.any(|ip| ip.is_loopback() || ip.is_unspecified());
-    let machine = procfs::CpuInfo::current().map_or(allowed, |info| info.num_cores());
+    let machine = photofinish_runner::os::machine_cpus().unwrap_or(allowed);
     threads <= allowed && (!local || threads < machine)
 }
 

@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::News;
 use super::reach::{RunnerProcess, StderrTail};
+use crate::os::{self, Signal};
 use crate::protocol::{Answer, Event, Message, Request, Time};
 use crate::trial::TrialError;
 use crate::wire::{Inbox, Outbox, SILENCE};
@@ -106,8 +106,8 @@ impl RunnerClient {
             };
             if timeout(limit, child.wait()).await.is_err() {
                 // Not its group: behind `via`, the runner may be in there, and still cleaning up.
-                if let Some(pid) = child.id().and_then(|pid| Pid::from_raw(pid as i32)) {
-                    let _ = kill_process(pid, Signal::TERM);
+                if let Some(pid) = child.id() {
+                    let _ = os::signal(pid as i32, Signal::Terminate);
                 }
                 if timeout(LINGER, child.wait()).await.is_err() {
                     let _ = child.start_kill();

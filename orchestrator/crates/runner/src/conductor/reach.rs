@@ -12,11 +12,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use photofinish_model::plan::Reach;
 use photofinish_model::units::show_duration;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
+use crate::os;
 use crate::processes::{self, Log};
 
 const SCRIPT: &str = include_str!("bootstrap.sh");
@@ -65,7 +65,7 @@ impl StderrTail {
 }
 
 fn own_program() -> Result<Vec<u8>> {
-    std::fs::read("/proc/self/exe").context("cannot read this program")
+    std::fs::read(os::OWN_PROGRAM).context("cannot read this program")
 }
 
 pub fn own_sha256() -> Result<&'static str> {
@@ -101,11 +101,13 @@ fn command(reach: &Reach) -> Result<Command> {
 }
 
 /// Kills a process group in which no runner has started yet.
-struct KillGroupOnDrop(Option<Pid>);
+struct KillGroupOnDrop(Option<u32>);
 
 impl Drop for KillGroupOnDrop {
     fn drop(&mut self) {
-        let _ = self.0.map(|group| kill_process_group(group, Signal::KILL));
+        if let Some(group) = self.0 {
+            os::kill_group(group as i32);
+        }
     }
 }
 
@@ -120,7 +122,7 @@ pub(crate) async fn reach(reach: &Reach, on_copy: impl FnOnce()) -> Result<Runne
         Reach::Local => "cannot start the runner".into(),
         _ => format!("cannot be reached: cannot start `{program}`"),
     })?;
-    let mut kill_group = KillGroupOnDrop(child.id().and_then(|pid| Pid::from_raw(pid as i32)));
+    let mut kill_group = KillGroupOnDrop(child.id());
     let mut login = Login {
         input: child.stdin.take().expect("piped above"),
         output: BufReader::new(child.stdout.take().expect("piped above")),
@@ -174,9 +176,8 @@ struct Login {
 impl Login {
     /// The error is `None` if the stream ended without a reason.
     async fn start_runner(&mut self, on_copy: impl FnOnce()) -> Result<(), Option<anyhow::Error>> {
-        let uname = rustix::system::uname();
-        let system = format!("Linux {}", uname.machine().to_string_lossy());
-        let size = std::fs::metadata("/proc/self/exe").context("cannot read this program")?;
+        let system = os::system();
+        let size = std::fs::metadata(os::OWN_PROGRAM).context("cannot read this program")?;
         let script = SCRIPT
             .replace("@MARK@", &self.mark)
             .replace("@SYSTEM@", &system)

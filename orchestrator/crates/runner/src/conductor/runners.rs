@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 use super::client::RunnerClient;
 use super::reach;
-use crate::processes::{self, ProcessTree};
+use crate::processes::ProcessTree;
 use crate::protocol::{HostRequest, LoadRequest, Request, ServerRequest, ServicesRequest, Time};
 use crate::trial::TrialError;
 use crate::wire::SILENCE;
@@ -47,7 +47,7 @@ pub struct Runners {
 
 impl Runners {
     pub fn new(plan: &Plan) -> Result<(Self, Newsfeed)> {
-        processes::adopt_orphans()?;
+        crate::os::adopt_orphans()?;
         let is_named = !plan.hosts.is_empty();
         let mut hosts = plan.hosts.clone();
         hosts.extend((!is_named).then(|| Host {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use photofinish_model::record::Machine;
 use photofinish_model::show::{counted, list};
 
-use super::{Check, read};
-use crate::host;
+use super::Check;
+use crate::{host, os};
 
 pub(crate) fn count(machine: &Machine) -> Check {
     let found = format!(
@@ -26,9 +26,9 @@ pub(crate) fn count(machine: &Machine) -> Check {
 }
 
 pub(crate) fn governor() -> Check {
-    let switch = host::governor::switch(&host::cpu_folder());
+    let switch = host::governor::switch(&os::cpu_folder());
     let check = |found: &str| Check::new("governor", found);
-    let governors: BTreeSet<_> = switch.files.iter().filter_map(read).collect();
+    let governors: BTreeSet<_> = switch.files.iter().filter_map(os::read_value).collect();
     let now = list(&Vec::from_iter(governors));
     if switch.files.is_empty() {
         check("no cpufreq, so it cannot be pinned").remedy(
@@ -44,7 +44,7 @@ pub(crate) fn governor() -> Check {
 }
 
 pub(crate) fn turbo() -> Check {
-    let switch = host::turbo::switch(&host::cpu_folder());
+    let switch = host::turbo::switch(&os::cpu_folder());
     let check = |found| Check::new("turbo", found);
     let remedy = "`turbo = \"off\"` under [host] switches it off for a run.";
     if switch.files.is_empty() {
@@ -63,8 +63,8 @@ pub(crate) fn turbo() -> Check {
 }
 
 pub(crate) fn smt(machine: &Machine) -> Check {
-    let folder = host::cpu_folder().join("smt");
-    let active = read(folder.join("active")).is_some_and(|active| active == "1");
+    let folder = os::cpu_folder().join("smt");
+    let active = os::read_value(folder.join("active")).is_some_and(|active| active == "1");
     if active || machine.cpus > machine.physical_cores {
         Check::new(
             "SMT",

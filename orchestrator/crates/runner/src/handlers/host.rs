@@ -12,6 +12,7 @@ use photofinish_model::url::Url;
 use crate::context::HostContext;
 use crate::host::reachability::{self, TestListener};
 use crate::host::{self, Journal, Pin, network};
+use crate::os;
 use crate::protocol::{Answer, HostRequest, Sampled, answer};
 use crate::trial::Samplers;
 
@@ -81,7 +82,7 @@ impl HostHandler {
             );
             self.interfaces = network::interfaces(context.address, &peers);
         }
-        let (folder, settings) = (host::cpu_folder(), &context.host.settings);
+        let (folder, settings) = (os::cpu_folder(), &context.host.settings);
         let (pin, governor) = host::governor::pin(&folder, Journal::from_env(), settings.governor);
         self.governor = Some(pin);
         let (pin, turbo) = host::turbo::pin(&folder, Journal::from_env(), settings.turbo);
@@ -91,7 +92,7 @@ impl HostHandler {
             roles: context.host.roles.clone(),
             address: context.address.map(|address| address.to_string()),
             same_machine_as: None,
-            machine: host::machine(&context.cores),
+            machine: os::machine(&context.cores),
             cpus: context.cpus.clone(),
             governor,
             turbo,

@@ -8,7 +8,8 @@ use photofinish_model::plan::{Program, Server};
 use photofinish_model::record::Listener;
 
 use crate::context::HostContext;
-use crate::processes::{self, Log};
+use crate::os;
+use crate::processes::Log;
 use crate::protocol::{Answer, CellAddress, Environment, ServerRequest, Started, answer, note};
 use crate::trial::{RunningServer, build, listeners};
 
@@ -79,7 +80,7 @@ impl ServerHandler {
         (started.after, started.workers) = running.await_readiness(&cell.server).await?;
         started.at.target = Some(running.location.target.clone());
         let port = running.location.port;
-        self.sockets = processes::listening(port);
+        self.sockets = os::listening(port);
         started.listener =
             listeners::ownership(&cell.server, port, &self.sockets, &context.guests())?;
         let name = &cell.server.name;
@@ -99,7 +100,7 @@ impl ServerHandler {
     fn stop(&mut self, server: &Server) -> String {
         if let Some(port) = self.running.take().map(|running| running.location.port)
             && server.builtin().is_none()
-            && !processes::listening(port).is_empty()
+            && !os::listening(port).is_empty()
         {
             note(format!(
                 "port {port} is still open after `{}` was stopped, by a process that is not ours to stop",

@@ -5,21 +5,14 @@ use photofinish_load::allowed_cpus;
 use photofinish_model::plan::{HostSettings, Role};
 use photofinish_model::record::Cpus;
 use photofinish_model::units::show_cpus;
-use procfs::process::Process;
-use rustix::process::Pid;
-use rustix::thread::{CpuSet, sched_setaffinity};
 
-pub(crate) fn cpu_set(cpus: &[usize]) -> CpuSet {
-    let mut set = CpuSet::new();
-    cpus.iter().for_each(|&cpu| set.set(cpu));
-    set
-}
+use crate::os;
 
 /// Groups CPUs by physical core: two threads of one core are not independent.
 pub(crate) fn cores(cpus: &[usize]) -> Vec<Vec<usize>> {
     let mut cores: Vec<(Option<String>, Vec<usize>)> = Vec::new();
     for &cpu in cpus {
-        let path = super::cpu_folder().join(format!("cpu{cpu}/topology/thread_siblings_list"));
+        let path = os::cpu_folder().join(format!("cpu{cpu}/topology/thread_siblings_list"));
         let siblings = std::fs::read_to_string(path).ok();
         match cores
             .iter_mut()
@@ -150,15 +143,7 @@ pub(crate) fn step_aside(cpus: &Cpus) {
     spare.retain(|cpu| used.iter().all(|set| !set.contains(cpu)));
     let mut choices = [&spare].into_iter().chain(used);
     if let Some(cpus) = choices.find(|cpus| !cpus.is_empty()) {
-        move_to(cpus);
-    }
-}
-
-/// Moves every thread of this process.
-pub fn move_to(cpus: &[usize]) {
-    let threads = Process::myself().and_then(|process| process.tasks());
-    for thread in threads.into_iter().flatten().flatten() {
-        let _ = sched_setaffinity(Pid::from_raw(thread.tid), &cpu_set(cpus));
+        os::move_to(cpus);
     }
 }
 

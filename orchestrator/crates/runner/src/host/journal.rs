@@ -167,7 +167,7 @@ fn take_turn(folder: &Path) -> Result<File> {
 }
 
 fn read(folder: &Path) -> Result<Entries> {
-    let boot = super::boot();
+    let boot = crate::os::boot_id();
     let path = folder.join(ENTRIES);
     let entries: Entries = match fs::read(&path) {
         Ok(bytes) => serde_json::from_slice(&bytes).with_context(|| {

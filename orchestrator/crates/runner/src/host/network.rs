@@ -1,11 +1,11 @@
 //! The host's address, and the interfaces that lead to the other hosts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, ToSocketAddrs, UdpSocket};
 
 use anyhow::{Context, Result};
 
-use crate::processes;
+use crate::os;
 
 /// The address of this host that `name` stands for.
 pub(crate) fn own_address(name: &str) -> Result<IpAddr> {
@@ -15,7 +15,7 @@ pub(crate) fn own_address(name: &str) -> Result<IpAddr> {
     // A hosts file often gives a machine's own name a loopback address too.
     let own = found.map(|found| found.ip()).filter(is_own);
     own.min_by_key(IpAddr::is_loopback).with_context(|| {
-        let all = processes::addresses().into_iter();
+        let all = os::addresses().into_iter();
         let all = Vec::from_iter(all.map(|(_, ip)| ip.to_string()));
         format!(
             "its `address`, {name}, is not one of its own, which are {}",
@@ -28,7 +28,7 @@ pub(crate) fn own_address(name: &str) -> Result<IpAddr> {
 pub(crate) fn interfaces(own: Option<IpAddr>, peers: &[IpAddr]) -> BTreeSet<String> {
     let sources = peers.iter().filter_map(|&peer| source_for(peer));
     let used = Vec::from_iter(sources.chain(own).filter(|ip| !ip.is_loopback()));
-    let all = processes::addresses().into_iter();
+    let all = os::addresses().into_iter();
     all.filter(|(name, ip)| used.contains(ip) && name != "lo")
         // An alias, such as eth0:1, has no counters of its own.
         .filter_map(|(name, _)| Some(name.split(':').next()?.into()))
@@ -44,24 +44,4 @@ fn source_for(peer: IpAddr) -> Option<IpAddr> {
     let socket = UdpSocket::bind((any, 0)).ok()?;
     socket.connect((peer, 9)).ok()?;
     Some(socket.local_addr().ok()?.ip())
-}
-
-/// The bytes that each interface has sent and received.
-pub(crate) fn traffic() -> BTreeMap<String, [u64; 2]> {
-    let all = procfs::net::dev_status().into_iter().flatten();
-    all.map(|(name, counts)| (name, [counts.sent_bytes, counts.recv_bytes]))
-        .collect()
-}
-
-/// In bits a second.
-pub(crate) fn speed(interface: &str) -> Option<f64> {
-    let folder = super::sysfs().join("class/net").join(interface);
-    let read = |name| std::fs::read_to_string(folder.join(name)).ok();
-    // One end of a veth pair, as a container has, claims 10 Gbit/s whatever lies beyond it.
-    let is_vlan = read("uevent").is_some_and(|about| about.contains("DEVTYPE=vlan"));
-    if read("iflink") != read("ifindex") && !is_vlan {
-        return None;
-    }
-    let megabits: f64 = read("speed")?.trim().parse().ok()?;
-    (megabits > 0.0).then_some(megabits * 1e6)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::Journal;
+use crate::os;
 use crate::protocol::note;
 
 /// The files that make up one setting of the host, and the value that a run wants in them.
@@ -22,13 +23,12 @@ impl Switch {
     }
 
     pub(crate) fn may_be_set(&self) -> bool {
-        let writable = |file| rustix::fs::access(file, rustix::fs::Access::WRITE_OK).is_ok();
         let mut files = self.files.iter();
-        files.all(|file| self.is_set_in(file) || writable(file))
+        files.all(|file| self.is_set_in(file) || os::may_write(file))
     }
 
     fn is_set_in(&self, file: &Path) -> bool {
-        fs::read_to_string(file).is_ok_and(|now| now.trim() == self.value)
+        os::read_value(file).is_some_and(|now| now == self.value)
     }
 
     /// All that a run needs root for.
@@ -113,10 +113,7 @@ pub(crate) fn of_each_cpu(folder: &Path, inside: &str) -> Vec<PathBuf> {
         .flatten()
         .flatten()
         .filter(|entry| is_cpu(&entry.file_name().to_string_lossy()))
-        .filter(|entry| {
-            !fs::read_to_string(entry.path().join("online"))
-                .is_ok_and(|online| online.trim() == "0")
-        })
+        .filter(|entry| os::read_value(entry.path().join("online")).as_deref() != Some("0"))
         .map(|entry| entry.path().join(inside))
         .filter(|file| file.exists())
         .collect()

@@ -15,7 +15,7 @@ impl Log {
     /// The file has no name, so no other user can read it and nothing has to remove it.
     pub(crate) fn create(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder).context("cannot create a log")?;
-        rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::APPEND)?;
+        crate::os::append_only(&file)?;
         Ok(Self(file))
     }
 

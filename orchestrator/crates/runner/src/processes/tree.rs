@@ -3,24 +3,14 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use procfs::FromRead;
-use procfs::process::Stat;
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tokio::process::Child;
+
+use crate::os::{self, ProcessInfo, Signal};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long a process that has been killed may take to go.
 pub(crate) const KILL_LIMIT: Duration = Duration::from_secs(10);
-
-/// Every process that can be seen.
-pub(crate) fn everyone() -> Vec<Stat> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit())
-        .filter_map(|entry| Stat::from_file(entry.path().join("stat")).ok())
-        .collect()
-}
 
 /// The descendants of this process, less some branches.
 #[derive(Clone, Default)]
@@ -34,20 +24,20 @@ impl ProcessTree {
     }
 
     pub(crate) fn pids(&self) -> Vec<i32> {
-        self.among(&everyone())
+        self.among(&os::processes())
             .iter()
-            .map(|stat| stat.pid)
+            .map(|one| one.pid)
             .collect()
     }
 
-    pub(crate) fn among<'a>(&self, all: &'a [Stat]) -> Vec<&'a Stat> {
+    pub(crate) fn among<'a>(&self, all: &'a [ProcessInfo]) -> Vec<&'a ProcessInfo> {
         self.below(std::process::id() as i32, all)
     }
 
-    pub(crate) fn below<'a>(&self, root: i32, all: &'a [Stat]) -> Vec<&'a Stat> {
+    pub(crate) fn below<'a>(&self, root: i32, all: &'a [ProcessInfo]) -> Vec<&'a ProcessInfo> {
         let mut children = HashMap::<_, Vec<_>>::new();
-        for stat in all.iter().filter(|stat| !self.except.contains(&stat.pid)) {
-            children.entry(stat.ppid).or_default().push(stat);
+        for one in all.iter().filter(|one| !self.except.contains(&one.pid)) {
+            children.entry(one.parent).or_default().push(one);
         }
         let mut members = children.remove(&root).unwrap_or_default();
         let mut next = 0;
@@ -66,18 +56,18 @@ impl ProcessTree {
                 child.id()
             });
             let members = self.pids();
-            for pid in members.iter().filter_map(|&pid| Pid::from_raw(pid)) {
+            for &pid in &members {
                 if let Some(signal) = signal {
-                    let _ = kill_process(pid, signal);
+                    let _ = os::signal(pid, signal);
                 }
-                if unreaped != Some(pid.as_raw_pid() as u32) {
-                    let _ = waitpid(Some(pid), WaitOptions::NOHANG);
+                if unreaped != Some(pid as u32) {
+                    os::reap(pid);
                 }
             }
             members.is_empty()
         };
-        if !signal_all(Some(Signal::TERM)) && !wait_until(GRACE, || signal_all(None)) {
-            wait_until(KILL_LIMIT, || signal_all(Some(Signal::KILL)));
+        if !signal_all(Some(Signal::Terminate)) && !wait_until(GRACE, || signal_all(None)) {
+            wait_until(KILL_LIMIT, || signal_all(Some(Signal::Kill)));
         }
     }
 }

@@ -12,7 +12,7 @@ use super::postgres::{self, url};
 use super::relay::{self, Endpoint};
 use super::source::Needs;
 use super::supervisor::Supervisor;
-use crate::processes::cpu_time;
+use crate::os::cpu_time;
 
 /// Round trips are timed until there are this many, or at least three and they have taken `BRIEF`.
 const PROBES: usize = 31;

@@ -62,7 +62,7 @@ pub(crate) async fn start(needs: &Needs<'_>) -> Result<Found> {
     .await??;
 
     // Under root it runs as another user, who cannot reach root's cache.
-    let parent = match rustix::process::geteuid().is_root() {
+    let parent = match crate::os::is_root() {
         true => needs.scratch.path(),
         false => &cache,
     };

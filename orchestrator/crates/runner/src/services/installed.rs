@@ -11,7 +11,6 @@ use anyhow::{Result, ensure};
 use photofinish_contract::Service;
 use photofinish_model::plan::Transport;
 use photofinish_model::record::Origin;
-use rustix::process::Signal;
 use tokio::process::Command;
 
 use super::client::{Client, within};
@@ -19,6 +18,7 @@ use super::postgres::{settings, url};
 use super::source::{Found, Needs};
 use super::supervisor::{Supervised, Supervisor};
 use super::{fresh_password, key};
+use crate::os::{self, Signal};
 use crate::processes::{Log, Process, Role};
 
 const START_LIMIT: Duration = Duration::from_secs(60);
@@ -104,7 +104,7 @@ async fn postgres(programs: &Path, needs: &Needs<'_>) -> Result<(Vec<OsString>, 
     ]);
     initdb.arg("--pwfile").arg(&password_file).arg(&data);
     let log = Log::create(needs.scratch.path())?;
-    let mut initdb = Process::start(initdb, needs.cpus, &log, Role::Service(Signal::TERM))?;
+    let mut initdb = Process::start(initdb, needs.cpus, &log, Role::Service(Signal::Terminate))?;
     ensure!(
         initdb.wait().await?.success(),
         "initdb failed\n{}",
@@ -164,7 +164,7 @@ pub(crate) fn unprivileged(program: &Path) -> Command {
 /// The user and group that stand in for root, as which neither service will run.
 fn account() -> Option<(u32, u32)> {
     const NOBODY: (u32, u32) = (65534, 65534);
-    rustix::process::geteuid().is_root().then(|| {
+    os::is_root().then(|| {
         let users = fs::read_to_string("/etc/passwd").unwrap_or_default();
         let postgres =
             users

@@ -1,6 +1,6 @@
 //! The relay: a process that passes connections on, and adds half of a round trip each way.
 //!
-//! It has a loop of its own around a timerfd, since tokio's timers round up to a millisecond.
+//! It has a loop of its own around a fine timer, since tokio's timers round up to a millisecond.
 
 mod connection;
 
@@ -9,22 +9,17 @@ use std::collections::{BinaryHeap, HashMap};
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::buffer::spare_capacity;
-use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
-use rustix::time::{
-    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
-};
 use serde::{Deserialize, Serialize};
 use socket2::{SockAddr, Socket, Type};
 
 use self::connection::Connection;
+use crate::os::{self, Poller, Readiness};
 
-/// The tokens of sockets are twice their link's number, plus their side.
+/// The tokens of sockets are twice their connection's number, plus their side.
 const LISTENER: u64 = u64::MAX;
 const TIMER: u64 = u64::MAX - 1;
 
@@ -75,7 +70,7 @@ pub struct Args {
 
 /// Prints where it listens, and relays until it is killed.
 pub(crate) fn main(args: &Args) -> Result<Infallible> {
-    let _ = rustix::thread::set_name(c"pf-relay");
+    os::name_process(c"pf-relay");
     let listen = || {
         let listener = socket(&args.listen.address()?)?;
         listener.bind(&args.listen.address()?)?;
@@ -84,8 +79,7 @@ pub(crate) fn main(args: &Args) -> Result<Infallible> {
     let listener = listen().with_context(|| format!("cannot listen on {}", args.listen))?;
     let bound = listener.local_addr()?.as_socket();
     let mut relay = Relay {
-        epoll: epoll::create(CreateFlags::CLOEXEC)?,
-        timer: timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?,
+        poller: Poller::new(TIMER)?,
         listener,
         target: args.target.address()?,
         one_way: args.delay / 2,
@@ -102,37 +96,32 @@ fn socket(address: &SockAddr) -> io::Result<Socket> {
 }
 
 struct Relay {
-    epoll: OwnedFd,
-    timer: OwnedFd,
+    poller: Poller,
     listener: Socket,
     target: SockAddr,
     one_way: Duration,
     connections: HashMap<u64, Connection>,
     accepted: u64,
-    /// When some link has something to deliver.
+    /// When some connection has something to deliver.
     alarms: BinaryHeap<Reverse<(Instant, u64)>>,
 }
 
 impl Relay {
     fn run(&mut self) -> io::Result<Infallible> {
-        let token = EventData::new_u64;
-        epoll::add(&self.epoll, &self.listener, token(LISTENER), EventFlags::IN)?;
-        // On its edge, so that the timer need not be read.
-        let edge = EventFlags::IN | EventFlags::ET;
-        epoll::add(&self.epoll, &self.timer, token(TIMER), edge)?;
+        let none = Readiness::default();
+        let incoming = Readiness { read: true, ..none };
+        self.poller
+            .watch(&self.listener, LISTENER, none, incoming)?;
         let (mut events, mut buffer) = (Vec::with_capacity(256), vec![0; 64 << 10]);
         let mut set_for = None;
         loop {
-            match epoll::wait(&self.epoll, spare_capacity(&mut events), None) {
-                Ok(_) | Err(rustix::io::Errno::INTR) => {}
-                Err(error) => return Err(error.into()),
-            }
-            for event in events.drain(..) {
-                match event.data.u64() {
+            self.poller.wait(&mut events)?;
+            for (token, readiness) in events.drain(..) {
+                match token {
                     LISTENER => self.accept()?,
                     TIMER => set_for = None,
                     token => self.update(token / 2, |connection| {
-                        connection.ready(token as usize % 2, event.flags, &mut buffer);
+                        connection.ready(token as usize % 2, readiness, &mut buffer);
                     })?,
                 }
             }
@@ -140,7 +129,7 @@ impl Relay {
                 let left = due.saturating_duration_since(Instant::now());
                 if !left.is_zero() {
                     if set_for.replace(due) != Some(due) {
-                        self.set_timer(left)?;
+                        self.poller.set_timer(left)?;
                     }
                     break;
                 }
@@ -148,15 +137,6 @@ impl Relay {
                 self.update(number, |connection| connection.on_alarm(due, &mut buffer))?;
             }
         }
-    }
-
-    fn set_timer(&self, left: Duration) -> io::Result<()> {
-        let time = Itimerspec {
-            it_interval: Default::default(),
-            it_value: left.try_into().map_err(io::Error::other)?,
-        };
-        timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &time)?;
-        Ok(())
     }
 
     fn accept(&mut self) -> io::Result<()> {
@@ -174,7 +154,7 @@ impl Relay {
         self.update(self.accepted, |_| {})
     }
 
-    /// Lets a link act, and then has it woken for what it now waits for.
+    /// Lets a connection act, and then has it woken for what it now waits for.
     fn update(&mut self, number: u64, act: impl FnOnce(&mut Connection)) -> io::Result<()> {
         let Some(connection) = self.connections.get_mut(&number) else {
             return Ok(());
@@ -186,6 +166,6 @@ impl Relay {
         }
         self.alarms
             .extend(connection.new_alarm().map(|due| Reverse((due, number))));
-        connection.watch(&self.epoll, 2 * number)
+        connection.watch(&self.poller, 2 * number)
     }
 }

@@ -7,7 +7,8 @@ use anyhow::{Result, bail, ensure};
 use photofinish_model::plan::{Program, Server};
 use photofinish_model::record::Listener;
 
-use crate::processes::{self, ProcessTree};
+use crate::os;
+use crate::processes::ProcessTree;
 
 /// Programs that have a daemon open the port for them, and those daemons.
 const LAUNCHERS: [&str; 9] = [
@@ -28,7 +29,7 @@ pub(crate) fn ownership(
     sockets: &BTreeSet<u64>,
     tree: &ProcessTree,
 ) -> Result<Listener> {
-    let held: Vec<_> = tree.pids().into_iter().map(processes::sockets_of).collect();
+    let held: Vec<_> = tree.pids().into_iter().map(os::sockets_of).collect();
     let is_ours = |inode: &u64| held.iter().flatten().any(|sockets| sockets.contains(inode));
     let Some(&foreign) = sockets.iter().find(|inode| !is_ours(inode)) else {
         // With no socket at all, the port is forwarded inside the kernel.
@@ -47,12 +48,12 @@ pub(crate) fn ownership(
             .any(is_launcher),
         Program::Builtin(_) | Program::Url(_) => false,
     };
-    match processes::owner_of(foreign) {
-        Some(owner) if shared || !(launched || is_launcher(&owner.comm)) => {
+    match os::owner_of(foreign) {
+        Some(owner) if shared || !(launched || is_launcher(&owner.name)) => {
             bail!(
                 "port {port} is held by process {} ({}), which this run did not start",
                 owner.pid,
-                owner.comm
+                owner.name
             )
         }
         None if shared && held.iter().all(Option::is_some) => {
@@ -69,7 +70,7 @@ pub(crate) fn recheck(
     before: &BTreeSet<u64>,
     tree: &ProcessTree,
 ) -> Result<()> {
-    let now = processes::listening(port);
+    let now = os::listening(port);
     if now != *before {
         ensure!(!now.is_empty(), "the server stopped listening under load");
         ownership(server, port, &now, tree)?;
@@ -79,6 +80,6 @@ pub(crate) fn recheck(
 
 /// An address besides `address` and loopback on which `port` is open.
 pub(crate) fn wider(port: u16, address: IpAddr) -> Option<IpAddr> {
-    let mut all = processes::listening_addresses(port).into_iter();
+    let mut all = os::listening_addresses(port).into_iter();
     all.find(|&ip| ip != address && !ip.is_loopback())
 }

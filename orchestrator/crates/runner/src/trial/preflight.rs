@@ -2,9 +2,9 @@
 
 use photofinish_model::plan::{Cell, Load, Program};
 use photofinish_model::units::show_cpus;
-use rustix::process::{Resource, getrlimit};
 
 use super::TrialError;
+use crate::os;
 
 /// Its stack and its signal stack, each with a guard page.
 const MAPPINGS_A_THREAD: u64 = 4;
@@ -52,18 +52,12 @@ pub(crate) fn limits(cell: &Cell) -> Result<(), TrialError> {
     let mappings = MAPPINGS_A_THREAD * threads + SPARE_MAPPINGS;
 
     let mut remedies = Vec::new();
-    if let Some(limit) = getrlimit(Resource::Nofile)
-        .maximum
-        .filter(|&limit| limit < descriptors)
-    {
+    if let Some(limit) = os::descriptor_limit().filter(|&limit| limit < descriptors) {
         remedies.push(format!(
             "{descriptors} open files, where the hard limit (`ulimit -Hn`) is {limit}"
         ));
     }
-    if let Some(limit) = procfs::sys::vm::max_map_count()
-        .ok()
-        .filter(|&limit| limit < mappings)
-    {
+    if let Some(limit) = os::mapping_limit().filter(|&limit| limit < mappings) {
         remedies.push(format!(
             "{mappings} memory mappings, where `sysctl vm.max_map_count` is {limit}"
         ));

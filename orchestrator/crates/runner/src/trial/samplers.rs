@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 use super::snapshot::Subjects;
 use super::{pool, usage};
 use crate::context::HostContext;
-use crate::host::network;
+use crate::os;
 use crate::protocol::{CellAddress, Sampled};
 
 /// The last sample comes this early, while the load is still at full strength.
@@ -157,15 +157,15 @@ fn link(window: &Window, interfaces: &BTreeSet<String>, speed: Option<f64>) -> O
     if interfaces.is_empty() || !window.sleep_until(window.opens) {
         return None;
     }
-    let (before, started) = (network::traffic(), Instant::now());
+    let (before, started) = (os::traffic(), Instant::now());
     window.await_close();
-    let (after, elapsed) = (network::traffic(), started.elapsed().as_secs_f64());
+    let (after, elapsed) = (os::traffic(), started.elapsed().as_secs_f64());
     let links = interfaces.iter().filter_map(|name| {
         let (before, after) = (before.get(name)?, after.get(name)?);
         let rate = |way: usize| 8.0 * after[way].saturating_sub(before[way]) as f64 / elapsed;
         Some(LinkUse {
             interface: name.clone(),
-            speed: speed.or_else(|| network::speed(name)),
+            speed: speed.or_else(|| os::link_speed(name)),
             sent: rate(0),
             received: rate(1),
         })

@@ -13,6 +13,7 @@ use tokio::process::Command;
 
 use super::{ServerLocation, checks};
 use crate::context::HostContext;
+use crate::os;
 use crate::processes::{self, Log, Process, ProcessTree, Role};
 use crate::protocol::Environment;
 
@@ -50,10 +51,10 @@ pub(crate) fn user_command(words: &[String], cwd: &Path) -> Command {
 /// Refuses a fixed port that is taken: whatever listens there would be measured in its place.
 pub(crate) fn check_port(server: &Server) -> Result<()> {
     if let Some(port) = fixed_port(server)
-        && let Some(&socket) = processes::listening(port).first()
+        && let Some(&socket) = os::listening(port).first()
     {
-        let owner = processes::owner_of(socket).map_or("another process".into(), |owner| {
-            format!("process {} ({})", owner.pid, owner.comm)
+        let owner = os::owner_of(socket).map_or("another process".into(), |owner| {
+            format!("process {} ({})", owner.pid, owner.name)
         });
         bail!(
             "`{}` needs port {port}, where {owner} already listens: stop that, or enter it by `url`",
@@ -153,9 +154,9 @@ impl RunningServer {
             // A launcher may return once it has left a daemon running.
             if status.success()
                 && tree
-                    .among(&processes::everyone())
+                    .among(&os::processes())
                     .iter()
-                    .any(|stat| stat.state != 'Z')
+                    .any(|one| !one.has_ended)
             {
                 std::future::pending::<()>().await;
             }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use photofinish_model::record::{CpuUse, Moment, Resources, Usage};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::samplers::{MARGIN, Window};
-use super::snapshot::{self, Party, Snapshot, Subjects};
+use super::snapshot::{Party, Snapshot, Subjects};
+use crate::os;
 
 /// How long before the window the first snapshot starts.
 const LEAD: Duration = Duration::from_millis(80);
@@ -33,11 +33,11 @@ impl Sample {
     fn take(snapshot: &Snapshot, subjects: &Subjects) -> Self {
         Self {
             at: Instant::now(),
-            cpus: snapshot::cpus(&subjects.cpus),
+            cpus: os::cpu_use(&subjects.cpus),
             usage: snapshot
                 .parties
                 .iter()
-                .map(|(&party, pids)| (party, snapshot::usage(pids)))
+                .map(|(&party, pids)| (party, os::usage(pids)))
                 .collect(),
         }
     }
@@ -52,12 +52,12 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
     let switches_before: BTreeMap<_, _> = known
         .parties
         .iter()
-        .map(|(&party, pids)| (party, snapshot::switches(party, pids)))
+        .map(|(&party, pids)| (party, party.switches(pids)))
         .collect();
-    let swapped_before = snapshot::swapped_pages();
+    let swapped_before = os::swapped_pages();
     window.sleep_until(opens).then_some(())?;
 
-    let own_cpu = thread_cpu_s();
+    let own_cpu = os::thread_cpu_s();
     let first = Sample::take(&known, subjects);
     let closes = window.closes();
     let mut server = vec![(first.at, first.usage[&Party::Server].clone())];
@@ -75,14 +75,11 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
         if server.len() % recount == 0 {
             known.parties.insert(Party::Server, subjects.server.pids());
         }
-        server.push((
-            Instant::now(),
-            snapshot::usage(&known.parties[&Party::Server]),
-        ));
+        server.push((Instant::now(), os::usage(&known.parties[&Party::Server])));
     }
     window.await_close();
     let mut last = Sample::take(&known, subjects);
-    let sampling_cpu_s = thread_cpu_s() - own_cpu;
+    let sampling_cpu_s = os::thread_cpu_s() - own_cpu;
     let elapsed = Some(last.at - first.at).filter(|&elapsed| elapsed >= SHORTEST)?;
     window.sleep_until(last.at + MARGIN);
 
@@ -95,9 +92,9 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
             .filter(|pid| !known.parties[&party].contains(pid))
             .copied()
             .collect();
-        add(after, &snapshot::usage(&born));
+        add(after, &os::usage(&born));
         let mut usage = between(&first.usage[&party], after);
-        for (thread, (voluntary, involuntary)) in snapshot::switches(party, pids) {
+        for (thread, (voluntary, involuntary)) in party.switches(pids) {
             let before = switches_before[&party]
                 .get(&thread)
                 .copied()
@@ -153,7 +150,7 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
             .filter(|gain| gain.1 > 0.0)
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .map(|gain| gain.0.clone()),
-        swapped_pages: snapshot::swapped_pages().saturating_sub(swapped_before),
+        swapped_pages: os::swapped_pages().saturating_sub(swapped_before),
         series: server
             .iter()
             .map(|(at, usage)| Moment {
@@ -165,10 +162,6 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
             .collect(),
         sampling_cpu_s,
     })
-}
-
-fn thread_cpu_s() -> f64 {
-    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).map_or(0.0, |time| time.as_secs_f64())
 }
 
 fn add(total: &mut Usage, more: &Usage) {

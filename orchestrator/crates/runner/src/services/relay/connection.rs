@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use rustix::event::epoll::{self, EventData, EventFlags};
 use socket2::{SockAddr, Socket};
+
+use crate::os::{self, Poller, Readiness};
 
 /// How much may be on its way in one direction before the sender has to wait, as in TCP's window.
 const WINDOW: usize = 4 << 20;
@@ -23,7 +23,7 @@ enum Piece {
 /// A socket, and what is on its way to it.
 struct Side {
     socket: Socket,
-    watched: EventFlags,
+    watched: Readiness,
     /// It has not ended what it sends.
     sends: bool,
     /// It has neither been given the end, nor failed.
@@ -60,7 +60,7 @@ impl Connection {
             let _ = socket.set_tcp_nodelay(true);
             Side {
                 socket,
-                watched: EventFlags::empty(),
+                watched: Readiness::default(),
                 sends: true,
                 receives: true,
                 full: false,
@@ -77,7 +77,7 @@ impl Connection {
         };
         match dialled {
             Ok(()) => {}
-            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {
+            Err(error) if os::is_in_progress(&error) => {
                 connection.sides[TARGET].full = true;
             }
             Err(_) => connection.fail(TARGET),
@@ -90,11 +90,11 @@ impl Connection {
         self.was_reset || self.sides.iter().all(is_done)
     }
 
-    pub(crate) fn ready(&mut self, side: usize, flags: EventFlags, buffer: &mut [u8]) {
-        if flags != EventFlags::OUT {
+    pub(crate) fn ready(&mut self, side: usize, readiness: Readiness, buffer: &mut [u8]) {
+        if readiness.read {
             self.take(side, buffer);
         }
-        if flags != EventFlags::IN {
+        if readiness.write {
             self.sides[side].full = false;
         }
         self.deliver(buffer);
@@ -114,21 +114,13 @@ impl Connection {
     }
 
     /// The sides' tokens are `token` and the next.
-    pub(crate) fn watch(&mut self, epoll: &OwnedFd, token: u64) -> io::Result<()> {
+    pub(crate) fn watch(&mut self, poller: &Poller, token: u64) -> io::Result<()> {
         for index in [CLIENT, TARGET] {
             let has_room = self.sides[1 - index].bytes < WINDOW;
             let side = &mut self.sides[index];
-            let mut wanted = EventFlags::empty();
-            wanted.set(EventFlags::IN, side.sends && has_room);
-            wanted.set(EventFlags::OUT, side.full);
-            let data = EventData::new_u64(token + index as u64);
-            match std::mem::replace(&mut side.watched, wanted) {
-                before if before == wanted => {}
-                before if before.is_empty() => epoll::add(epoll, &side.socket, data, wanted)?,
-                // Left in the set, a socket that has hung up would wake us without end.
-                _ if wanted.is_empty() => epoll::delete(epoll, &side.socket)?,
-                _ => epoll::modify(epoll, &side.socket, data, wanted)?,
-            }
+            let (read, write) = (side.sends && has_room, side.full);
+            let before = std::mem::replace(&mut side.watched, Readiness { read, write });
+            poller.watch(&side.socket, token + index as u64, before, side.watched)?;
         }
         Ok(())
     }
@@ -178,7 +170,7 @@ impl Connection {
             match self.sides[to].deliver(now) {
                 Ok(was_reset) => self.was_reset |= was_reset,
                 Err(_) => {
-                    // Its last words, such as why it closed, are ahead of the reset.
+                    // What it sent last, such as why it closed, has to arrive before the reset.
                     while self.take(to, buffer) {}
                     self.fail(to);
                 }
@@ -195,7 +187,7 @@ impl Side {
         {
             match piece {
                 Piece::Bytes(bytes) => {
-                    let sent = match self.socket.send_with_flags(bytes, libc::MSG_NOSIGNAL) {
+                    let sent = match self.socket.send_with_flags(bytes, os::NO_SIGPIPE) {
                         Err(error) if is_transient(&error) => 0,
                         sent => sent?,
                     };

@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use procfs::FromRead;
-use procfs::process::Stat;
-use rustix::process::{Pid, Signal, kill_process};
 
-use crate::processes::{ProcessTree, everyone};
+use crate::os::{self, ProcessInfo, Signal};
+use crate::processes::ProcessTree;
 
 /// Of a file in the scratch folder that lists stopped processes, in case their supervisor is killed.
 const PREFIX: &str = "paused-";
@@ -31,10 +29,10 @@ impl Frozen {
         };
         // A process may fork until it has stopped, so look again until nobody is new.
         loop {
-            let all = everyone();
-            let root_itself = all.iter().filter(|stat| stat.pid == root);
+            let all = os::processes();
+            let root_itself = all.iter().filter(|one| one.pid == root);
             let tree = root_itself.chain(ProcessTree::default().below(root, &all));
-            let tree = tree.map(|stat| (stat.pid, stat.starttime));
+            let tree = tree.map(|one| (one.pid, one.started));
             let new: Vec<_> = tree.filter(|one| !frozen.members.contains(one)).collect();
             if new.is_empty() {
                 return Ok(frozen);
@@ -44,10 +42,10 @@ impl Frozen {
             fs::write(&partial, serde_json::to_vec(&frozen.members)?)
                 .and_then(|()| fs::rename(&partial, &frozen.list))
                 .with_context(|| format!("cannot write {}", frozen.list.display()))?;
-            new.iter().for_each(|&member| signal(member, Signal::STOP));
+            new.iter().for_each(|&member| signal(member, Signal::Stop));
             let signalled = Instant::now();
             for member in new {
-                while state(member).is_some_and(|state| !"TtZX".contains(state))
+                while find(member).is_some_and(|one| !one.is_stopped && !one.has_ended)
                     && signalled.elapsed() < STOP_LIMIT
                 {
                     std::thread::sleep(Duration::from_micros(200));
@@ -60,7 +58,7 @@ impl Frozen {
 impl Drop for Frozen {
     fn drop(&mut self) {
         for &member in self.members.iter().rev() {
-            signal(member, Signal::CONT);
+            signal(member, Signal::Continue);
         }
         let _ = fs::remove_file(&self.list);
     }
@@ -79,13 +77,10 @@ pub(crate) fn thaw(scratch: &Path) {
     }
 }
 
-fn state((pid, started): (i32, u64)) -> Option<char> {
-    let stat = Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
-    (stat.starttime == started).then_some(stat.state)
+fn find((pid, started): (i32, u64)) -> Option<ProcessInfo> {
+    os::process(pid).filter(|found| found.started == started)
 }
 
 fn signal(member: (i32, u64), signal: Signal) {
-    if let Some(pid) = state(member).and_then(|_| Pid::from_raw(member.0)) {
-        let _ = kill_process(pid, signal);
-    }
+    let _ = find(member).map(|found| os::signal(found.pid, signal));
 }

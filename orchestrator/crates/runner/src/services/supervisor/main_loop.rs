@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use photofinish_contract::Service;
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
@@ -15,7 +14,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::freeze::Frozen;
 use super::{Request, SHUTDOWN_LIMIT, Setup, Supervised};
-use crate::host::cpu_set;
+use crate::os::{self, Signal};
 use crate::processes::{self, Log, Process, ProcessTree, Role};
 use crate::services::relay::{self, Endpoint};
 use crate::services::{compose, installed};
@@ -25,8 +24,8 @@ const SLACK: Duration = Duration::from_millis(500);
 
 pub(crate) fn main() -> Result<()> {
     // Another name, so that killing every `photofinish` leaves us to clean up.
-    let _ = rustix::thread::set_name(c"pf-keeper");
-    processes::adopt_orphans()?;
+    os::name_process(c"pf-keeper");
+    os::adopt_orphans()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -72,8 +71,7 @@ async fn supervise(
         return Ok(());
     };
     let setup: Setup = serde_json::from_str(&first).context("cannot read the charge")?;
-    // Only its own few calls are at stake.
-    let _ = rustix::thread::sched_setaffinity(None, &cpu_set(&setup.cpus));
+    os::move_to(&setup.cpus);
     let mut state = State {
         frozen: None,
         paused_until: None,
@@ -137,9 +135,9 @@ impl State {
     /// The signals for a clean shutdown, and for a quick one.
     fn signals(&self) -> (Signal, Signal) {
         match self.setup.service {
-            Service::Postgres => (Signal::INT, Signal::QUIT),
+            Service::Postgres => (Signal::Interrupt, Signal::Quit),
             // It has nothing to save, and takes up to a second over SIGTERM.
-            Service::Memcached => (Signal::KILL, Signal::KILL),
+            Service::Memcached => (Signal::Kill, Signal::Kill),
         }
     }
 
@@ -209,7 +207,7 @@ impl State {
             let Some(mut process) = self.process.take() else {
                 return self.compose("restart").await;
             };
-            kill_process(Pid::from_raw(process.pid()).context("it has no id")?, clean)?;
+            os::signal(process.pid(), clean)?;
             let _ = timeout(SHUTDOWN_LIMIT, process.wait()).await;
             drop(process);
             self.launch()
@@ -231,7 +229,7 @@ impl State {
             args.target.to_string(),
             format!("{}ns", args.delay.as_nanos()),
         ]);
-        let (log, role) = (Log::create(self.scratch())?, Role::Service(Signal::KILL));
+        let (log, role) = (Log::create(self.scratch())?, Role::Service(Signal::Kill));
         let mut process = Process::start(command, &self.setup.cpus, &log, role)?;
         loop {
             if let Ok(status) = timeout(Duration::from_millis(1), process.wait()).await {

@@ -1,11 +1,13 @@
-//! Who listens on a port.
+//! The host's sockets and interfaces.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::net::IpAddr;
 
-use procfs::process::{FDTarget, Process, Stat};
+use procfs::process::{FDTarget, Process};
+
+use super::{ProcessInfo, read_value};
 
 /// The inodes of the sockets that listen on `port`, on any address.
 pub(crate) fn listening(port: u16) -> BTreeSet<u64> {
@@ -60,7 +62,39 @@ pub(crate) fn sockets_of(pid: i32) -> Option<BTreeSet<u64>> {
     Some(sockets.collect())
 }
 
-pub(crate) fn owner_of(inode: u64) -> Option<Stat> {
-    let holds = |stat: &Stat| sockets_of(stat.pid).is_some_and(|sockets| sockets.contains(&inode));
-    super::everyone().into_iter().find(holds)
+pub(crate) fn owner_of(inode: u64) -> Option<ProcessInfo> {
+    let holds = |one: &ProcessInfo| sockets_of(one.pid).is_some_and(|all| all.contains(&inode));
+    super::processes().into_iter().find(holds)
+}
+
+/// Each address of this host, with the name of its interface.
+pub(crate) fn addresses() -> Vec<(String, IpAddr)> {
+    let all = nix::ifaddrs::getifaddrs().into_iter().flatten();
+    let found = all.filter_map(|entry| {
+        let address = entry.address?;
+        let four = address.as_sockaddr_in().map(|four| four.ip().into());
+        let ip = four.or_else(|| Some(address.as_sockaddr_in6()?.ip().into()))?;
+        Some((entry.interface_name, ip))
+    });
+    found.collect()
+}
+
+/// The bytes that each interface has sent and received.
+pub(crate) fn traffic() -> BTreeMap<String, [u64; 2]> {
+    let all = procfs::net::dev_status().into_iter().flatten();
+    all.map(|(name, counts)| (name, [counts.sent_bytes, counts.recv_bytes]))
+        .collect()
+}
+
+/// In bits a second.
+pub(crate) fn link_speed(interface: &str) -> Option<f64> {
+    let folder = super::sysfs().join("class/net").join(interface);
+    let read = |name| read_value(folder.join(name));
+    // One end of a veth pair, as a container has, claims 10 Gbit/s whatever lies beyond it.
+    let is_vlan = read("uevent").is_some_and(|about| about.contains("DEVTYPE=vlan"));
+    if read("iflink") != read("ifindex") && !is_vlan {
+        return None;
+    }
+    let megabits: f64 = read("speed")?.parse().ok()?;
+    (megabits > 0.0).then_some(megabits * 1e6)
 }

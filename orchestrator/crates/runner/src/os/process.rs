@@ -1,0 +1,145 @@
+//! Listing, starting, signalling and pinning processes.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use procfs::FromRead;
+use procfs::process::{Process, Stat};
+use rustix::io::Errno;
+use rustix::process::{self as sys, Pid, WaitOptions};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+use super::usage::seconds;
+
+/// The running binary, even if a rebuild has since replaced its file.
+pub(crate) const OWN_PROGRAM: &str = "/proc/self/exe";
+/// A process gets it when it writes past its limit on the size of a file.
+pub const FILE_TOO_LARGE_SIGNAL: i32 = libc::SIGXFSZ;
+
+pub(crate) struct ProcessInfo {
+    pub pid: i32,
+    pub parent: i32,
+    pub name: String,
+    /// In ticks since boot. It tells this process from a later one with the same id.
+    pub started: u64,
+    /// It has ended, and its parent has not collected it yet.
+    pub has_ended: bool,
+    pub is_stopped: bool,
+    pub is_kernel_thread: bool,
+    /// With that of the children that it has collected.
+    pub cpu_s: f64,
+}
+
+pub(crate) fn process(pid: i32) -> Option<ProcessInfo> {
+    let stat = Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
+    let children = stat.cutime.unsigned_abs() + stat.cstime.unsigned_abs();
+    Some(ProcessInfo {
+        pid,
+        parent: stat.ppid,
+        started: stat.starttime,
+        has_ended: matches!(stat.state, 'Z' | 'X'),
+        is_stopped: matches!(stat.state, 'T' | 't'),
+        is_kernel_thread: stat.flags & libc::PF_KTHREAD as u32 != 0,
+        cpu_s: seconds(stat.utime + stat.stime + children),
+        name: stat.comm,
+    })
+}
+
+/// Every process that can be seen.
+pub(crate) fn processes() -> Vec<ProcessInfo> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter_map(process).collect()
+}
+
+#[derive(Clone, Copy)]
+#[repr(i32)]
+pub(crate) enum Signal {
+    Interrupt = libc::SIGINT,
+    Quit = libc::SIGQUIT,
+    Terminate = libc::SIGTERM,
+    Kill = libc::SIGKILL,
+    Stop = libc::SIGSTOP,
+    Continue = libc::SIGCONT,
+}
+
+impl Signal {
+    fn raw(self) -> sys::Signal {
+        sys::Signal::from_named_raw(self as i32).expect("each of these has a name")
+    }
+}
+
+pub(crate) fn signal(pid: i32, signal: Signal) -> io::Result<()> {
+    let pid = Pid::from_raw(pid).ok_or(Errno::SRCH)?;
+    Ok(sys::kill_process(pid, signal.raw())?)
+}
+
+pub(crate) fn kill_group(group: i32) {
+    let _ = Pid::from_raw(group).map(|group| sys::kill_process_group(group, sys::Signal::KILL));
+}
+
+/// Makes this process the parent of any descendant whose own parent dies, so none gets away.
+pub(crate) fn adopt_orphans() -> Result<()> {
+    sys::set_child_subreaper(Some(sys::getpid())).context("cannot become a subreaper")
+}
+
+/// Collects `pid`, if it is a child of ours that has ended.
+pub(crate) fn reap(pid: i32) {
+    let _ = Pid::from_raw(pid).map(|pid| sys::waitpid(Some(pid), WaitOptions::NOHANG));
+}
+
+/// Has the child run on `cpus` from its first instruction, and get `signal` if this thread dies.
+#[allow(unsafe_code)]
+pub(crate) fn confine(command: &mut Command, cpus: &[usize], signal: Signal) {
+    let (parent, cpus, signal) = (sys::getpid(), cpu_set(cpus), signal.raw());
+    let in_child = move || {
+        sched_setaffinity(None, &cpus)?;
+        sys::set_parent_process_death_signal(Some(signal))?;
+        if sys::getppid() != Some(parent) {
+            return Err(Errno::SRCH.into());
+        }
+        Ok(())
+    };
+    // SAFETY: between fork and exec the closure only makes system calls. It takes no lock and
+    // does not allocate.
+    unsafe { command.pre_exec(in_child) };
+}
+
+/// Moves every thread of this process to `cpus`.
+pub fn move_to(cpus: &[usize]) {
+    let threads = Process::myself().and_then(|process| process.tasks());
+    for thread in threads.into_iter().flatten().flatten() {
+        let _ = sched_setaffinity(Pid::from_raw(thread.tid), &cpu_set(cpus));
+    }
+}
+
+fn cpu_set(cpus: &[usize]) -> CpuSet {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    set
+}
+
+/// Sets the name that `top` and `killall` go by. Call it from the main thread.
+pub fn name_process(name: &std::ffi::CStr) {
+    let _ = rustix::thread::set_name(name);
+}
+
+pub(crate) fn user_id() -> u32 {
+    sys::geteuid().as_raw()
+}
+
+pub(crate) fn is_root() -> bool {
+    sys::geteuid().is_root()
+}
+
+pub(crate) fn may_write(path: &std::path::Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+/// Makes every write go to the end of the file, whichever process makes it.
+pub(crate) fn append_only(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::fcntl_setfl(file, rustix::fs::OFlags::APPEND)?)
+}
