@@ -38,7 +38,7 @@ pub(crate) fn race(
     let mut saved = None;
     let racing = async {
         let interruption = interruption()?;
-        let (mut runners, mut news) = Runners::new(&matrix.plan)?;
+        let (mut runners, mut news) = Runners::new(&matrix.plan);
         let ending = tokio::select! {
             biased;
             failure = interruption => Err(failure),

@@ -185,7 +185,7 @@ fn the_far_side_undoes_what_a_killed_runner_left() {
         nearby(&["env"])
     ));
     let server = running.find("serve").unwrap();
-    send(server.ppid, Signal::KILL);
+    send(running.find("--remote").unwrap().pid, Signal::KILL);
     assert_mentions(
         running.wait().exits(1).stderr,
         &["host `app` was lost: the runner ended unexpectedly"],

@@ -12,6 +12,7 @@ mod saving;
 mod sources;
 mod streams;
 mod studies;
+mod together;
 mod turbo;
 mod users_servers;
 

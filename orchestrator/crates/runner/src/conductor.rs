@@ -4,6 +4,8 @@
 
 mod client;
 mod clock;
+#[cfg(test)]
+mod fake;
 mod measure;
 mod merge;
 mod network;
@@ -11,6 +13,9 @@ mod prepare;
 mod reach;
 mod reply_check;
 mod runners;
+mod server;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::collections::{BTreeMap, HashMap};
@@ -20,18 +25,18 @@ use photofinish_model::record::HostState;
 
 pub use self::prepare::PrepareError;
 pub use self::reach::own_sha256;
-pub use self::runners::{News, Newsfeed, Runners};
+pub use self::runners::{Newsfeed, Runners};
 use super::trial::TrialError;
 
-/// A crew that has been made ready for the trials of one plan.
+/// Runners that have been made ready for the trials of one plan.
 pub struct Conductor<'a> {
     runners: &'a Runners,
     plan: &'a Plan,
     pub hosts: BTreeMap<String, HostState>,
     /// For each host: whether another one runs on its CPUs.
     crowded: Vec<bool>,
-    /// Of the cells that need not be tried, by index.
+    /// Why a cell need not be tried, by the index of the cell.
     errors: HashMap<usize, TrialError>,
-    /// What the rehearsal found, by the index of the cell.
+    /// How a server's replies differ from the others', by the index of the cell.
     differences: HashMap<usize, String>,
 }

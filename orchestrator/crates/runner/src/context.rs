@@ -1,7 +1,7 @@
 //! What a runner knows of its host and its part in the plan.
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, ensure};
@@ -15,9 +15,9 @@ use photofinish_model::record::Cpus;
 use super::host::{self, Demand};
 use super::os;
 use super::processes::ProcessTree;
-use super::protocol::{Opened, Opening, note};
 use super::scratch::Scratch;
 use super::trial::{self, TrialError};
+use crate::protocol::{Opened, Opening, Outbox, ServerId};
 
 pub(crate) struct HostContext {
     pub plan: Plan,
@@ -28,14 +28,19 @@ pub(crate) struct HostContext {
     /// The CPUs that it may use, by physical core.
     pub cores: Vec<Vec<usize>>,
     pub cpus: Cpus,
-    /// Known once the services have started here: the root of each, and everyone outside them.
-    pub services: OnceCell<(BTreeMap<Service, i32>, ProcessTree)>,
+    /// The root of each service's processes, once they have started here.
+    pub services: OnceCell<BTreeMap<Service, i32>>,
+    /// The processes of each server that is up here.
+    pub servers: RefCell<HashMap<ServerId, ProcessTree>>,
+    /// The names of the servers that have been reported for listening too widely.
+    pub exposed: RefCell<HashSet<String>>,
+    pub outbox: Outbox,
     pub scratch: Scratch,
 }
 
 impl HostContext {
     /// Refuses what this host cannot give, and starts nothing.
-    pub(crate) fn open(opening: Opening) -> Result<Self> {
+    pub(crate) fn open(opening: Opening, outbox: Outbox) -> Result<Self> {
         let Opening {
             mut plan,
             host,
@@ -73,7 +78,7 @@ impl HostContext {
             for cell in &mut plan.cells {
                 trial::check_port(&cell.server)?;
                 if host.reach != Reach::Local {
-                    settle_folder(cell)?;
+                    choose_folder(cell)?;
                 }
             }
         }
@@ -81,8 +86,8 @@ impl HostContext {
         super::recover()
             .unwrap_or_else(|error| vec![format!("{error:#}")])
             .into_iter()
-            .for_each(note);
-        let scratch = Scratch::create()?;
+            .for_each(|undone| outbox.note(undone));
+        let scratch = Scratch::create(outbox.clone())?;
         unpack(&files, &mut plan, &scratch).context("cannot store the matrix's files")?;
         Ok(Self {
             plan,
@@ -92,6 +97,9 @@ impl HostContext {
             cores,
             cpus,
             services: OnceCell::new(),
+            servers: RefCell::default(),
+            exposed: RefCell::default(),
+            outbox,
             scratch,
         })
     }
@@ -117,13 +125,7 @@ impl HostContext {
         self.host.roles.contains(&role)
     }
 
-    /// All our descendants that are no part of a service.
-    pub(crate) fn guests(&self) -> ProcessTree {
-        let services = self.services.get();
-        services.map_or_else(ProcessTree::default, |(_, guests)| guests.clone())
-    }
-
-    /// Those that the cell's server gets on this host.
+    /// The CPUs that the cell's server gets on this host.
     pub(crate) fn server_cpus(&self, cell: &Cell) -> Vec<usize> {
         match cell.server.cpus {
             Some(count) => host::choose(&self.cores, &self.cpus, count as usize),
@@ -133,7 +135,7 @@ impl HostContext {
 }
 
 /// Another host need not have the matrix's folder, but it has to have one that was asked for.
-fn settle_folder(cell: &mut Cell) -> Result<()> {
+fn choose_folder(cell: &mut Cell) -> Result<()> {
     if let Program::Command { cwd, cwd_given, .. } = &mut cell.server.program
         && !cwd.is_dir()
     {
@@ -149,7 +151,8 @@ fn settle_folder(cell: &mut Cell) -> Result<()> {
     Ok(())
 }
 
-/// Writes the files that came with the plan where only this user can read them, and leads it there.
+/// Writes the files that came with the plan where only this user can read them, and puts their
+/// new paths into the plan.
 fn unpack(files: &BTreeMap<String, String>, plan: &mut Plan, scratch: &Scratch) -> Result<()> {
     use std::os::unix::fs::DirBuilderExt;
     if files.is_empty() {

@@ -1,95 +1,126 @@
-//! A runner at work: each order goes to the desk that carries it out.
+//! A runner at work: each request goes to the handler that carries it out.
 
 mod host;
 mod load;
 mod server;
 mod services;
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use self::host::HostHandler;
 use self::load::LoadHandler;
 use self::server::ServerHandler;
 use self::services::ServicesHandler;
-use super::context::HostContext;
-use super::processes::ProcessTree;
-use super::protocol::{Answer, Event, Request, answer};
+use crate::context::HostContext;
+use crate::processes::ProcessTree;
+use crate::protocol::{Outbox, Request, Response, ServerId, ServerRequest};
+use crate::trial::build;
 
 /// Each with its number.
 pub(crate) type Requests<T> = UnboundedReceiver<(u64, T)>;
 
-/// Dropped from the top down.
-#[derive(Default)]
-struct Handlers {
-    load: LoadHandler,
-    server: ServerHandler,
-    host: HostHandler,
-    services: ServicesHandler,
-    _strays: Strays,
-}
-
-/// Stops whatever its owner lost track of.
-#[derive(Default)]
+/// Dropping it stops every descendant that is left, such as one whose reaper was killed.
 struct Strays;
 
 impl Drop for Strays {
     fn drop(&mut self) {
-        ProcessTree::default().stop(None);
+        ProcessTree::of_this_process().stop();
     }
 }
 
-pub(crate) async fn handle(mut requests: Requests<Request>) -> Result<()> {
-    let context = loop {
-        let (number, opening) = match requests.recv().await {
-            Some((number, Request::Open(opening))) => (number, opening),
-            Some(_) => bail!("an order came out of turn"),
+pub(crate) async fn handle(mut requests: Requests<Request>, outbox: &Outbox) -> Result<()> {
+    let context = &loop {
+        let (number, opening, answer) = match requests.recv().await {
+            Some((number, Request::Open(opening, answer))) => (number, opening, answer),
+            Some(_) => bail!("a request came out of turn"),
             None => return Ok(()),
         };
-        match HostContext::open(*opening) {
+        match HostContext::open(*opening, outbox.clone()) {
             Ok(context) => {
-                Event::Answer(number, answer(context.opened())).send();
+                outbox.respond(number, answer.with(context.opened()));
                 break context;
             }
-            Err(error) => Event::Answer(number, Err(error.into())).send(),
+            Err(error) => outbox.respond(number, Err(error.into())),
         }
     };
 
-    let mut handlers = Handlers::default();
-    let ((to_load, load), (to_server, server)) = (unbounded_channel(), unbounded_channel());
-    let ((to_host, host), (to_services, services)) = (unbounded_channel(), unbounded_channel());
-    let sorting = async {
-        while let Some((number, request)) = requests.recv().await {
+    // These drop from the last to the first: the load stops before the servers, and the servers
+    // before the services that they use.
+    let _strays = Strays;
+    let mut services = ServicesHandler::default();
+    let mut host = HostHandler::default();
+    let mut servers = FuturesUnordered::new();
+    let mut load = LoadHandler::default();
+
+    let ((to_load, for_load), (to_builds, for_builds)) = (unbounded_channel(), unbounded_channel());
+    let ((to_host, for_host), (to_services, for_services)) =
+        (unbounded_channel(), unbounded_channel());
+    let mut to_servers = HashMap::new();
+    let routing = async {
+        loop {
+            let next = tokio::select! {
+                next = requests.recv() => next,
+                Some(()) = servers.next() => continue,
+            };
+            let Some((number, request)) = next else {
+                return Ok(());
+            };
             match request {
                 Request::Load(request) => _ = to_load.send((number, request)),
-                Request::Server(request) => _ = to_server.send((number, request)),
+                Request::Build(request) => _ = to_builds.send((number, request)),
                 Request::Host(request) => _ = to_host.send((number, request)),
                 Request::Services(request) => _ = to_services.send((number, request)),
-                Request::Open(_) | Request::Time => bail!("an order came out of turn"),
+                Request::Server(id, request) => {
+                    let to_server = to_servers.remove(&id).unwrap_or_else(|| {
+                        let (to_server, for_server) = unbounded_channel();
+                        servers.push(serve_server(context, id, for_server));
+                        to_server
+                    });
+                    let is_last = matches!(request, ServerRequest::Stop(_));
+                    let _ = to_server.send((number, request));
+                    to_servers.extend((!is_last).then_some((id, to_server)));
+                }
+                Request::Open(..) | Request::Time(_) => bail!("a request came out of turn"),
             }
         }
-        Ok(())
     };
     tokio::select! {
-        result = sorting => result,
-        () = serve(load, async |request| handlers.load.handle(&context, request).await) => Ok(()),
-        () = serve(server, async |request| handlers.server.handle(&context, request).await) => Ok(()),
-        () = serve(host, async |request| handlers.host.handle(&context, request).await) => Ok(()),
-        () = serve(services, async |request| handlers.services.handle(&context, request).await) => Ok(()),
+        result = routing => result,
+        () = serve(for_load, outbox, async |one| load.handle(context, one).await) => Ok(()),
+        () = serve(for_builds, outbox, async |one| build::handle(context, one).await) => Ok(()),
+        () = serve(for_host, outbox, async |one| host.handle(context, one).await) => Ok(()),
+        () = serve(for_services, outbox, async |one| services.handle(context, one).await) => Ok(()),
     }
 }
 
-/// Works on one order at a time, and drops it unanswered when the next comes.
-async fn serve<T>(mut requests: Requests<T>, mut work: impl AsyncFnMut(T) -> Answer) {
+async fn serve_server(context: &HostContext, id: ServerId, requests: Requests<ServerRequest>) {
+    let mut server = ServerHandler::new(id);
+    serve(requests, &context.outbox, async |one| {
+        server.handle(context, one).await
+    })
+    .await;
+}
+
+/// Works on one request at a time, and drops it unanswered when the next comes.
+async fn serve<T>(
+    mut requests: Requests<T>,
+    outbox: &Outbox,
+    mut work: impl AsyncFnMut(T) -> Response,
+) {
     let mut next = requests.recv().await;
     while let Some((number, request)) = next {
         next = tokio::select! {
             biased;
-            answer = work(request) => {
-                Event::Answer(number, answer).send();
+            response = work(request) => {
+                outbox.respond(number, response);
                 requests.recv().await
             }
-            next = requests.recv() => next,
+            Some(next) = requests.recv() => Some(next),
         };
     }
 }

@@ -21,17 +21,42 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
-pub use self::conductor::{Conductor, News, Newsfeed, PrepareError, Runners, own_sha256};
-use self::protocol::{Event, Message, OUTBOX, Request, Time, answer};
-pub use self::services::{COMPOSE_FILE, Helper};
-use self::wire::{Inbox, Outbox, SILENCE};
+pub use self::conductor::{Conductor, Newsfeed, PrepareError, Runners, own_sha256};
+pub use self::protocol::News;
+use self::protocol::{FromRunner, Outbox, Request, Time, ToRunner};
+pub use self::services::COMPOSE_FILE;
+use self::services::{relay, supervisor};
+use self::wire::{Receiver, SILENCE, Sender};
 
 /// How the code that runs during a trial was compiled. The commands around it are not optimised.
 pub const OPT_LEVEL: &str = env!("BUILD_OPT_LEVEL");
 pub const DEBUG_ASSERTIONS: bool = cfg!(debug_assertions);
+
+/// The small processes that a runner starts beside a server or a service.
+#[derive(clap::Subcommand)]
+pub enum Helper {
+    /// The child process that is the parent of all that a server starts
+    #[command(hide = true)]
+    Reaper,
+    /// The child process that starts, pauses and restarts a service
+    #[command(hide = true)]
+    Supervisor,
+    /// The child process that delays the traffic to a service
+    #[command(hide = true)]
+    Relay(relay::Args),
+}
+
+impl Helper {
+    pub fn main(self) -> Result<()> {
+        match self {
+            Self::Reaper => processes::reaper::main(),
+            Self::Supervisor => supervisor::main(),
+            Self::Relay(args) => match relay::main(&args)? {},
+        }
+    }
+}
 
 /// Undoes what a killed run left behind, and says what that was.
 pub fn recover() -> Result<Vec<String>> {
@@ -44,44 +69,44 @@ pub fn recover() -> Result<Vec<String>> {
 pub fn main(remote: bool) -> Result<()> {
     let input = std::io::stdin().as_fd().try_clone_to_owned()?;
     let output = std::io::stdout().as_fd().try_clone_to_owned()?;
-    let outbox = OUTBOX.get_or_init(|| Outbox::new(output, remote));
+    let outbox = Outbox(Sender::new(output, remote));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     // Children are started from this thread alone: their parent-death signal follows the thread.
     let result = runtime.block_on(async {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut hangup = signal(SignalKind::hangup())?;
-        let (requests, closed) = read_requests(Inbox::new(input, remote.then_some(SILENCE)));
+        let termination = processes::termination()?;
+        let receiver = Receiver::new(input, remote.then_some(SILENCE));
+        let (requests, closed) = read_requests(receiver, outbox.clone());
         tokio::select! {
             biased;
             closed = closed => closed?,
-            _ = interrupt.recv() => Ok(()),
-            _ = terminate.recv() => Ok(()),
-            _ = hangup.recv() => Ok(()),
-            result = handlers::handle(requests) => result,
+            () = termination => Ok(()),
+            result = handlers::handle(requests, &outbox) => result,
         }
     });
     runtime.shutdown_background();
-    outbox.send(&Event::Farewell);
-    outbox.flush(Duration::from_secs(2));
+    outbox.0.send(&FromRunner::Finished);
+    outbox.0.flush(Duration::from_secs(2));
     result
 }
 
-/// The requests, and word of their end that arrives even in the middle of one.
-fn read_requests(mut inbox: Inbox) -> (handlers::Requests<Request>, oneshot::Receiver<Result<()>>) {
+/// Returns the requests, and their end apart from them, so that the end can interrupt a request.
+fn read_requests(
+    mut receiver: Receiver<ToRunner>,
+    outbox: Outbox,
+) -> (handlers::Requests<Request>, oneshot::Receiver<Result<()>>) {
     let (sender, requests) = mpsc::unbounded_channel();
     let (close, closed) = oneshot::channel();
     std::thread::spawn(move || {
         let ending = loop {
-            match inbox.receive() {
-                // Here, so that no other work lengthens the round trip.
-                Ok(Some(Message::Request(number, Request::Time))) => {
-                    Event::Answer(number, answer(Time::now())).send();
+            match receiver.receive() {
+                // Answered on this thread, so that no other work lengthens the round trip.
+                Ok(Some(ToRunner::Request(number, Request::Time(answer)))) => {
+                    outbox.respond(number, answer.with(Time::now()));
                 }
-                Ok(Some(Message::Request(number, request))) => _ = sender.send((number, request)),
-                Ok(Some(Message::Finish) | None) => break Ok(()),
+                Ok(Some(ToRunner::Request(number, request))) => _ = sender.send((number, request)),
+                Ok(Some(ToRunner::Finish) | None) => break Ok(()),
                 Err(error) => break Err(error.context("the orchestrator was lost")),
             }
         };

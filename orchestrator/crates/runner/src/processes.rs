@@ -1,6 +1,7 @@
 //! Starting processes, finding all that they start in turn, and stopping the lot.
 
 mod log;
+pub(crate) mod reaper;
 mod tree;
 
 use std::net::{IpAddr, TcpListener};
@@ -8,9 +9,11 @@ use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::log::Log;
-pub(crate) use self::tree::ProcessTree;
+pub(crate) use self::reaper::Reaper;
+pub(crate) use self::tree::{ProcessTree, wait_until};
 use crate::os::{self, Signal};
 
 /// This same program.
@@ -20,53 +23,58 @@ pub(crate) fn photofinish() -> Command {
     command
 }
 
+/// Takes over SIGINT, SIGTERM and SIGHUP at once, and resolves when one comes.
+pub(crate) fn termination() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
 /// A port of `address` that nothing holds at this moment.
 pub(crate) fn free_port(address: IpAddr) -> Result<u16> {
     let listener = TcpListener::bind((address, 0)).context("cannot find a free port")?;
     Ok(listener.local_addr()?.port())
 }
 
+fn cannot_start(command: &std::process::Command) -> String {
+    format!("cannot start `{}`", command.get_program().display())
+}
+
 /// A child in a process group of its own. Dropping it stops it, and waits until it is gone.
+///
+/// It is trusted to stop its own children. Users' code runs under a [`Reaper`] instead.
 pub(crate) struct Process {
     child: Child,
     pid: i32,
-    role: Role,
-}
-
-pub(crate) enum Role {
-    /// Trusted to stop its own children when it gets this signal.
-    Service(Signal),
-    /// Users' code, stopped together with everything in this family.
-    Guest(ProcessTree),
+    stop: Signal,
 }
 
 impl Process {
+    /// It gets `stop` when it is dropped, or when this thread dies.
     pub(crate) fn start(
         mut command: Command,
         cpus: &[usize],
         log: &Log,
-        role: Role,
+        stop: Signal,
     ) -> Result<Self> {
-        let last_signal = match role {
-            Role::Service(signal) => signal,
-            Role::Guest(_) => Signal::Kill,
-        };
-        os::confine(command.as_std_mut(), cpus, last_signal);
-        command
-            .process_group(0)
-            .stdin(Stdio::null())
-            .stdout(log.writer()?)
-            .stderr(log.writer()?);
-        let program = command
-            .as_std()
-            .get_program()
-            .to_string_lossy()
-            .into_owned();
-        let child = command
-            .spawn()
-            .with_context(|| format!("cannot start `{program}`"))?;
+        command.stdin(Stdio::null()).stdout(log.writer()?);
+        Self::spawn(command, cpus, log, stop)
+    }
+
+    /// Leaves its standard input and output as `command` has them.
+    fn spawn(mut command: Command, cpus: &[usize], log: &Log, stop: Signal) -> Result<Self> {
+        os::confine(command.as_std_mut(), cpus, stop);
+        let child = command.process_group(0).stderr(log.writer()?).spawn();
+        let child = child.with_context(|| cannot_start(command.as_std()))?;
         let pid = child.id().expect("not yet waited for") as i32;
-        Ok(Self { child, pid, role })
+        Ok(Self { child, pid, stop })
     }
 
     pub(crate) fn pid(&self) -> i32 {
@@ -81,17 +89,12 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        match &self.role {
-            Role::Guest(tree) => tree.stop(Some(&mut self.child)),
-            Role::Service(signal) => {
-                for signal in [*signal, Signal::Kill] {
-                    if let Ok(None) = self.child.try_wait() {
-                        let _ = os::signal(self.pid, signal);
-                        tree::wait_until(tree::KILL_LIMIT, || {
-                            !matches!(self.child.try_wait(), Ok(None))
-                        });
-                    }
-                }
+        for signal in [self.stop, Signal::Kill] {
+            if let Ok(None) = self.child.try_wait() {
+                let _ = os::signal(self.pid, signal);
+                wait_until(tree::KILL_LIMIT, || {
+                    !matches!(self.child.try_wait(), Ok(None))
+                });
             }
         }
     }

@@ -1,40 +1,59 @@
-//! The messages between the orchestrator and a runner.
+//! The messages between the conductor and a runner.
 //!
-//! A runner has four desks: the host, the services, the server and the load. They work side by
-//! side, each on one order, which a new order to that desk cancels. The comment on a request says
-//! what it is answered with, unless that is `()`. A `cell` is an index into the plan's cells.
+//! A runner has a handler for the host, the services, builds and the load, and one for each server
+//! that is alive. They work side by side, each on one request, which a new request to that handler
+//! cancels. Each request has an [`Answer`] that names the type of its result. A `cell` is an index
+//! into the plan's cells.
+
+mod answer;
+mod news;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use photofinish_contract::Service;
-use photofinish_load::{Engine, Outcome, Part, Point, ServerAddress};
+use photofinish_load::{Engine, Outcome, Part, ServerAddress};
 use photofinish_model::plan::{Host, Plan};
-use photofinish_model::record::{Cpus, LinkUse, Listener, PoolSamples, Resources};
+use photofinish_model::record::{
+    Audit, Cpus, Happened, HostState, LinkUse, Listener, PoolSamples, Relay, Resources,
+    ServiceState,
+};
 use serde::{Deserialize, Serialize};
 
-use super::trial::TrialError;
-use super::wire::Outbox;
+pub(crate) use self::answer::{Answer, Answerable, Response};
+pub use self::news::News;
+pub(crate) use self::news::Outbox;
+use crate::trial::TrialError;
+use crate::trial::reply_check::Difference;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Message {
-    /// Its number comes back with the answer.
+pub(crate) enum ToRunner {
+    /// Its number comes back with the response.
     Request(u64, Request),
     /// Stop everything, restore the host and end.
     Finish,
 }
 
 #[derive(Serialize, Deserialize)]
+pub(crate) enum FromRunner {
+    News(News),
+    Response(u64, Box<Response>),
+    /// The runner has restored its host, and says no more.
+    Finished,
+}
+
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    /// First, and once. It starts nothing. [`Opened`]
-    Open(Box<Opening>),
-    /// The runner's [`Time`], at once.
-    Time,
+    /// First, and once. It starts nothing.
+    Open(Box<Opening>, Answer<Opened>),
+    /// Answered at once, whatever else is under way.
+    Time(Answer<Time>),
     Host(HostRequest),
     Services(ServicesRequest),
-    Server(ServerRequest),
+    Build(BuildRequest),
+    Server(ServerId, ServerRequest),
     Load(LoadRequest),
 }
 
@@ -48,43 +67,36 @@ pub(crate) struct Opening {
     pub files: BTreeMap<String, String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Opened {
     pub address: Option<IpAddr>,
     pub cpus: Cpus,
     /// Equal for hosts that are one machine, such as two containers on it.
     pub boot: String,
-    /// The cells that the server's host has no room for.
+    /// The cells whose server is beyond this host's CPUs or limits.
     pub unfit: Vec<(usize, TrialError)>,
 }
 
 impl Opened {
-    pub(crate) fn is_beside(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_machine(&self, other: &Self) -> bool {
         !self.boot.is_empty() && self.boot == other.boot
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum HostRequest {
-    /// Listen on the host's address, so that the others can show that they reach it. [`TestPort`]
-    Listen {
-        port: u16,
-    },
-    Connect(TestPort),
-    Close,
-    /// Pin the governor and turbo. `peers` are the other hosts' addresses. [`photofinish_model::record::HostState`]
-    Tune {
-        peers: Vec<IpAddr>,
-    },
+    /// Listen on this port of the host's address, so that the others can show that they reach it.
+    Listen(u16, Answer<TestPort>),
+    Connect(TestPort, Answer<()>),
+    StopListening(Answer<()>),
+    /// Pin the governor and turbo. The addresses are those of the other hosts.
+    Tune(Vec<IpAddr>, Answer<HostState>),
     /// Pin them again if something has changed them.
-    Hold,
-    /// Start sampling. The answer is how late the request came for that: a `Duration`.
-    Sample {
-        at: CellAddress,
-        opens: Time,
-    },
-    /// Stop sampling. [`Sampled`]
-    Collect,
+    Hold(Answer<()>),
+    /// Start sampling a window that opens at this time. The answer is how late the request came.
+    Sample(ServerId, CellAddress, Time, Answer<Duration>),
+    /// Stop sampling.
+    Collect(Answer<Sampled>),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -110,39 +122,50 @@ pub(crate) type Environment = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ServicesRequest {
-    /// Their states, by service.
-    Start,
-    /// The [`Environment`] for these pools.
-    Environment(BTreeMap<Service, u32>),
-    /// The cell's [`Environment`].
-    BeginTrial { cell: usize },
-    /// Each pause and restart as it happened, by its index among the events.
-    RunEvents { cell: usize, opens: Time },
-    /// The audits, and the relay's figures.
-    EndTrial { cell: usize },
-    /// The same texts, without the services' passwords.
-    Mask(Vec<String>),
+    Start(Answer<BTreeMap<Service, ServiceState>>),
+    /// For a build that gets pools of these sizes.
+    Environment(BTreeMap<Service, u32>, Answer<Environment>),
+    /// Make this cell's services ready, and start counting their work.
+    BeginTrial(usize, Answer<Environment>),
+    /// Pause and restart them as this cell's events say, in a window that opens at this time.
+    /// The answer has each as it happened, by its index among the events.
+    RunEvents(usize, Time, Answer<Vec<(usize, Happened)>>),
+    /// Wait until this cell's services are idle.
+    EndTrial(usize, Answer<ServiceWork>),
+    /// Take the services' passwords out of these texts.
+    Mask([String; 2], Answer<[String; 2]>),
+}
+
+/// What the services did for one trial.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct ServiceWork {
+    /// A service that was restarted has none.
+    pub audits: Vec<Audit>,
+    pub relay: Option<Relay>,
 }
 
 #[derive(Serialize, Deserialize)]
+pub(crate) enum BuildRequest {
+    /// Check the `requires` of this cell's server.
+    Require(usize, Answer<()>),
+    /// Run the `build` of this cell's server.
+    Build(usize, Environment, Answer<()>),
+}
+
+/// Names one start of a server, from `Start` to `Stop`. The conductor chooses it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct ServerId(pub u64);
+
+#[derive(Serialize, Deserialize)]
 pub(crate) enum ServerRequest {
-    /// Check the `requires` of the cell's server.
-    Require { cell: usize },
-    Build {
-        cell: usize,
-        environment: Environment,
-    },
-    /// [`Started`]
-    Start {
-        cell: usize,
-        environment: Environment,
-    },
-    /// Answered only if the server ends, with an error that names the stage.
-    Watch { stage: String },
-    /// Whether the port is still the server's own.
-    Recheck { cell: usize },
-    /// The server's output.
-    Stop { cell: usize },
+    /// Start this cell's server, and wait for its first reply.
+    Start(usize, Environment, Answer<Started>),
+    /// Answered only if the server ends, with an error that names this stage.
+    Watch(String, Answer<()>),
+    /// Check that the port is still the server's own.
+    Recheck(Answer<()>),
+    /// Also needed after a `Start` that failed. The answer is the server's output.
+    Stop(Answer<String>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -158,35 +181,33 @@ pub(crate) struct Started {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CellAddress {
     pub cell: usize,
-    /// Each host looks up a server that was given by `url` for itself.
-    pub target: Option<ServerAddress>,
+    /// `None` for a server that was given by `url`, which each host looks up for itself.
+    pub address: Option<ServerAddress>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum LoadRequest {
-    /// Wait for a server that was given by `url`. The answer is the `Duration` that it took.
-    Await { cell: usize },
+    /// Wait for this cell's server, which was given by `url`. The answer is how long that took.
+    Await(usize, Answer<Duration>),
     /// Send the requests of these cells to one server, and remember its replies.
-    RecordReplies { at: CellAddress, cells: Vec<usize> },
-    /// Each cell whose server answered unlike the one that it is compared with, and how.
-    CompareReplies,
-    /// Check a reply to each kind of request.
-    Check { at: CellAddress, seed: u64 },
+    RecordReplies(CellAddress, Vec<usize>, Answer<()>),
+    /// Find each cell whose server answered unlike the one that it is compared with.
+    CompareReplies(Answer<Vec<Difference>>),
+    /// Check a reply to each kind of request, drawn from this seed.
+    Check(CellAddress, u64, Answer<()>),
     /// Open and prove the connections.
-    Connect {
-        at: CellAddress,
-        assignment: LoadAssignment,
-    },
+    Connect(CellAddress, LoadAssignment, Answer<()>),
     /// Make the load, until every request of the window has ended.
-    Run { begins: Time, watched: bool },
-    /// End the load, if there is one. [`LoadResult`]
-    Gather,
-    /// Whether a request of this stream gets any reply in time: a `bool`.
-    Probe {
-        at: CellAddress,
-        stream: usize,
-        timeout: Duration,
+    Run {
+        begins: Time,
+        /// Whether to send [`News::Recent`].
+        watched: bool,
+        answer: Answer<()>,
     },
+    /// End the load, if there is one.
+    Gather(Answer<LoadResult>),
+    /// Whether a request of the stream with this index gets any reply within this time.
+    Probe(CellAddress, usize, Duration, Answer<bool>),
 }
 
 /// What a load host is to make of a cell's load.
@@ -200,7 +221,7 @@ pub(crate) struct LoadAssignment {
     pub crowded: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct LoadResult {
     /// For each stream: its outcome, and how long it went on after its last ok reply, roughly.
     pub streams: Vec<(Outcome, Duration)>,
@@ -224,43 +245,4 @@ impl Time {
     pub(crate) fn instant(self) -> Instant {
         *EPOCH + Duration::from_secs_f64(self.0.max(0.0))
     }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Event {
-    /// A line for the user.
-    Note(String),
-    /// The replies since the last of these. The first comes as the load begins.
-    Recent(Box<Point>),
-    /// How far a download has got, in bytes. One with `ended` is the last.
-    Download {
-        done: u64,
-        total: Option<u64>,
-        ended: bool,
-    },
-    /// The number of a request, and the JSON of its answer.
-    Answer(u64, Answer),
-    /// The host is as it was.
-    Farewell,
-}
-
-pub(crate) type Answer = Result<String, TrialError>;
-
-pub(crate) fn answer(value: impl Serialize) -> Answer {
-    Ok(serde_json::to_string(&value).expect("answers have no map with odd keys"))
-}
-
-/// Set in a runner.
-pub(crate) static OUTBOX: OnceLock<Outbox> = OnceLock::new();
-
-impl Event {
-    pub(crate) fn send(&self) {
-        if let Some(outbox) = OUTBOX.get() {
-            outbox.send(self);
-        }
-    }
-}
-
-pub(crate) fn note(text: impl Into<String>) {
-    Event::Note(text.into()).send();
 }

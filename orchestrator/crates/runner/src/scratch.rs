@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::protocol::Outbox;
 use super::{os, services};
 
 const PREFIX: &str = "photofinish-";
@@ -15,10 +16,11 @@ const LOCK: &str = "run.lock";
 pub(crate) struct Scratch {
     path: PathBuf,
     _lock: File,
+    outbox: Outbox,
 }
 
 impl Scratch {
-    pub(crate) fn create() -> Result<Self> {
+    pub(crate) fn create(outbox: Outbox) -> Result<Self> {
         let path = parent().join(format!("{PREFIX}{:016x}", rand::random::<u64>()));
         let create = || {
             fs::create_dir(&path)?;
@@ -30,7 +32,11 @@ impl Scratch {
             fs::rename(unnamed, path.join(LOCK)).map(|()| lock)
         };
         let lock = create().with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self { path, _lock: lock })
+        Ok(Self {
+            path,
+            _lock: lock,
+            outbox,
+        })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -50,7 +56,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         if let Err(error) = remove(&self.path) {
-            super::protocol::note(format!("{error:#}"));
+            self.outbox.note(format!("{error:#}"));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! PostgreSQL and memcached: starting them, keeping them ready between trials, and disturbing them.
+//! PostgreSQL and memcached: starting them, readying them for each trial, and running events.
 
 mod client;
 mod compose;
@@ -7,63 +7,34 @@ mod download;
 mod installed;
 mod memcached;
 mod postgres;
-mod relay;
+pub(crate) mod relay;
 mod running;
 mod source;
-mod supervisor;
+pub(crate) mod supervisor;
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use futures_util::future::try_join;
 use photofinish_contract::Service;
-use photofinish_model::plan::{Cell, Event, Plan, Source};
-use photofinish_model::record::{Audit, Happened, Origin, Relay, ServiceState};
+use photofinish_model::plan::{Cell, Event, Source};
+use photofinish_model::record::{Happened, Origin, ServiceState};
 
 pub use self::compose::FILE as COMPOSE_FILE;
 pub(crate) use self::compose::remove_containers;
 use self::running::Running;
 use self::source::Needs;
 pub(crate) use self::source::describe_source;
-use self::supervisor::Supervisor;
 pub(crate) use self::supervisor::thaw;
-use super::processes::ProcessTree;
-use super::scratch::Scratch;
+use super::context::HostContext;
+use super::protocol::{Environment, ServiceWork};
 use super::trial::TrialError;
 
 pub(crate) struct Services {
     all: BTreeMap<Service, Result<Running, TrialError>>,
     /// They must not reach results or logs.
     passwords: Vec<String>,
-}
-
-/// What the services did for one trial.
-pub(crate) struct Returned {
-    /// None for a service that was restarted.
-    pub audits: Vec<Audit>,
-    pub relay: Option<Relay>,
-}
-
-/// The processes of our own that stand beside a service.
-#[derive(clap::Subcommand)]
-pub enum Helper {
-    /// The child process that starts, pauses and restarts a service
-    #[command(hide = true)]
-    Supervisor,
-    /// The child process that delays the traffic to a service
-    #[command(hide = true)]
-    Relay(relay::Args),
-}
-
-impl Helper {
-    pub fn main(self) -> Result<()> {
-        match self {
-            Self::Supervisor => supervisor::main(),
-            Self::Relay(args) => match relay::main(&args)? {},
-        }
-    }
 }
 
 pub(crate) fn title(service: Service) -> &'static str {
@@ -89,25 +60,25 @@ fn unusable(service: Service, error: &anyhow::Error) -> TrialError {
     TrialError::failed(format!("{} is not usable: {error:#}", title(service)))
 }
 
-fn variables(service: Service, address: String, pool: u32) -> [(&'static str, String); 2] {
+fn variables(service: Service, address: String, pool: u32) -> [(String, String); 2] {
     let size = match service {
         Service::Postgres => "DATABASE_POOL",
         Service::Memcached => "MEMCACHED_POOL",
     };
-    [(service.variable(), address), (size, pool.to_string())]
+    [
+        (service.variable().into(), address),
+        (size.into(), pool.to_string()),
+    ]
 }
 
 impl Services {
-    /// Those that we start listen only on `address`, or else on loopback.
+    /// Those that we start listen only on the host's `address`, or else on loopback.
     ///
-    /// A service that cannot be had only sets back its cells. An error refuses the run: the matrix
-    /// has a wrong setting, script or statement, a pool that is too large, or a write without leave.
-    pub(crate) async fn start(
-        plan: &Plan,
-        cpus: &[usize],
-        scratch: &Scratch,
-        address: Option<IpAddr>,
-    ) -> Result<Self> {
+    /// A service that cannot be had fails or skips only its cells. An error refuses the run: the
+    /// matrix has a wrong setting, script or statement, a pool that is too large, or a write that
+    /// is not allowed.
+    pub(crate) async fn start(context: &HostContext) -> Result<Self> {
+        let (plan, address) = (&context.plan, context.address);
         let mut services = Self {
             all: BTreeMap::new(),
             passwords: photofinish_model::secrets::known(plan),
@@ -115,8 +86,9 @@ impl Services {
         let needs = |service| Needs {
             service,
             plan,
-            cpus,
-            scratch,
+            cpus: &context.cpus.services,
+            scratch: &context.scratch,
+            outbox: &context.outbox,
             address,
         };
         for (&service, source) in &plan.services {
@@ -147,19 +119,13 @@ impl Services {
             .collect()
     }
 
-    /// The root of each service's process tree. That is its [`supervisor`], the parent of the service
-    /// and of its relay for the whole run, so a copy taken at any time stays right through pauses
-    /// and restarts. Of a service that is not our child, the tree holds only the relay.
+    /// The root of each service's process tree. That is its [`supervisor`], the parent of the
+    /// service and of its relay for the whole run, so a copy taken at any time stays right through
+    /// pauses and restarts. Of a service that is not our child, the tree holds only the relay.
     pub(crate) fn pids(&self) -> BTreeMap<Service, i32> {
         self.running()
             .filter_map(|(service, running)| Some((service, running.sampled()?)))
             .collect()
-    }
-
-    /// All our descendants outside the supervisors' trees. It too stays right for the whole run.
-    pub(crate) fn guests(&self) -> ProcessTree {
-        let supervisors = self.running().flat_map(|(_, running)| &running.supervisor);
-        ProcessTree::except(supervisors.map(Supervisor::pid).collect())
     }
 
     fn running(&self) -> impl Iterator<Item = (Service, &Running)> {
@@ -182,7 +148,7 @@ impl Services {
     pub(crate) fn environment(
         &self,
         pools: &BTreeMap<Service, u32>,
-    ) -> Result<Vec<(&'static str, String)>, TrialError> {
+    ) -> Result<Environment, TrialError> {
         let mut environment = Vec::new();
         for (&service, &pool) in pools {
             let running = self.all[&service].as_ref().map_err(TrialError::clone)?;
@@ -192,10 +158,7 @@ impl Services {
     }
 
     /// Readies the cell's services, and returns their environment. `reset` may take any time.
-    pub(crate) async fn begin_trial(
-        &mut self,
-        cell: &Cell,
-    ) -> Result<Vec<(&'static str, String)>, TrialError> {
+    pub(crate) async fn begin_trial(&mut self, cell: &Cell) -> Result<Environment, TrialError> {
         let mut environment = Vec::new();
         for (&service, &pool) in &cell.pools {
             let address = self.get(service)?.begin_trial(cell).await;
@@ -206,18 +169,15 @@ impl Services {
     }
 
     /// Waits until the cell's services are idle, and returns the work that each did for it.
-    pub(crate) async fn end_trial(&mut self, cell: &Cell) -> Result<Returned, TrialError> {
-        let mut returned = Returned {
-            audits: Vec::new(),
-            relay: None,
-        };
+    pub(crate) async fn end_trial(&mut self, cell: &Cell) -> Result<ServiceWork, TrialError> {
+        let mut work = ServiceWork::default();
         for &service in cell.pools.keys() {
             let taken = self.get(service)?.end_trial().await;
             let (audit, relay) = taken.map_err(|error| unusable(service, &error))?;
-            returned.audits.extend(audit);
-            returned.relay = returned.relay.or(relay);
+            work.audits.extend(audit);
+            work.relay = work.relay.or(relay);
         }
-        Ok(returned)
+        Ok(work)
     }
 
     /// Carries out the pauses and restarts among `events`, and returns them by index. Dropping

@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::marker::PhantomData;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -17,7 +18,7 @@ use serde::de::DeserializeOwned;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// After this long without a byte, the other end is taken for lost.
 pub(crate) const SILENCE: Duration = Duration::from_secs(10);
-/// Starts a message. JSON escapes it, and whatever else a login prints is told apart by lacking it.
+/// Starts each message, which tells it from whatever else a login prints. JSON never holds it raw.
 const TAG: u8 = 0x1e;
 
 enum Job {
@@ -25,14 +26,20 @@ enum Job {
     Flushed(mpsc::Sender<()>),
 }
 
-/// Never blocks. Dropping it closes the stream, once all is written.
-pub(crate) struct Outbox(mpsc::Sender<Job>);
+/// Never blocks. Dropping the last clone closes the stream, once all is written.
+pub(crate) struct Sender<T>(mpsc::Sender<Job>, PhantomData<fn(T)>);
 
-impl Outbox {
-    pub(crate) fn new(stream: OwnedFd, beats: bool) -> Self {
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<T: Serialize> Sender<T> {
+    pub(crate) fn new(stream: OwnedFd, heartbeats: bool) -> Self {
         let (sender, jobs) = mpsc::channel();
         let mut stream = File::from(stream);
-        let pause = if beats { HEARTBEAT } else { Duration::MAX };
+        let pause = if heartbeats { HEARTBEAT } else { Duration::MAX };
         std::thread::spawn(move || -> io::Result<()> {
             loop {
                 match jobs.recv_timeout(pause) {
@@ -43,11 +50,11 @@ impl Outbox {
                 }
             }
         });
-        Self(sender)
+        Self(sender, PhantomData)
     }
 
     /// A failure to write means that the other end is gone, which reading will show too.
-    pub(crate) fn send(&self, message: &impl Serialize) {
+    pub(crate) fn send(&self, message: &T) {
         let mut bytes = vec![TAG];
         serde_json::to_writer(&mut bytes, message).expect("messages have no map with odd keys");
         bytes.push(b'\n');
@@ -61,16 +68,16 @@ impl Outbox {
     }
 }
 
-pub(crate) struct Inbox(BufReader<TimedReader>);
+pub(crate) struct Receiver<T>(BufReader<TimedReader>, PhantomData<fn() -> T>);
 
-impl Inbox {
+impl<T: DeserializeOwned> Receiver<T> {
     pub(crate) fn new(stream: OwnedFd, silence: Option<Duration>) -> Self {
         let stream = stream.into();
-        Self(BufReader::new(TimedReader { stream, silence }))
+        Self(BufReader::new(TimedReader { stream, silence }), PhantomData)
     }
 
     /// Blocks. `None` is the end of the stream.
-    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+    pub(crate) fn receive(&mut self) -> Result<Option<T>> {
         loop {
             let mut line = Vec::new();
             self.0.read_until(b'\n', &mut line)?;
@@ -113,28 +120,28 @@ mod tests {
         let noisy = b"Welcome!\n\n\xff no newline\x1e\"a\\u001eb\"\n{}\n\x1e\"cut";
         writer.write_all(noisy).unwrap();
         drop(writer);
-        let mut inbox = Inbox::new(reader.into(), None);
-        assert_eq!(inbox.receive::<String>().unwrap().unwrap(), "a\x1eb");
-        assert_eq!(inbox.receive::<String>().unwrap(), None);
+        let mut receiver = Receiver::<String>::new(reader.into(), None);
+        assert_eq!(receiver.receive().unwrap().unwrap(), "a\x1eb");
+        assert_eq!(receiver.receive().unwrap(), None);
     }
 
     #[test]
     fn an_open_stream_that_says_nothing_is_given_up() {
         let (reader, _writer) = io::pipe().unwrap();
-        let mut inbox = Inbox::new(reader.into(), Some(Duration::from_millis(20)));
-        let error = inbox.receive::<()>().unwrap_err().to_string();
+        let mut receiver = Receiver::<()>::new(reader.into(), Some(Duration::from_millis(20)));
+        let error = receiver.receive().unwrap_err().to_string();
         assert_eq!(error, "nothing was heard from it for 20ms");
     }
 
     #[test]
     fn a_full_pipe_holds_up_no_sender() {
         let (reader, writer) = io::pipe().unwrap();
-        let (outbox, text) = (Outbox::new(writer.into(), false), "x".repeat(1 << 20));
-        outbox.send(&text);
-        outbox.flush(Duration::from_millis(1));
-        drop(outbox);
-        let mut inbox = Inbox::new(reader.into(), None);
-        assert_eq!(inbox.receive::<String>().unwrap(), Some(text));
-        assert_eq!(inbox.receive::<String>().unwrap(), None);
+        let (sender, text) = (Sender::new(writer.into(), false), "x".repeat(1 << 20));
+        sender.send(&text);
+        sender.flush(Duration::from_millis(1));
+        drop(sender);
+        let mut receiver = Receiver::<String>::new(reader.into(), None);
+        assert_eq!(receiver.receive().unwrap(), Some(text));
+        assert_eq!(receiver.receive().unwrap(), None);
     }
 }

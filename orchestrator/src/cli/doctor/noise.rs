@@ -23,7 +23,7 @@ const QUIET: f64 = 0.05;
 
 pub(crate) async fn measured() -> Result<Vec<Check>> {
     let plan = plan()?;
-    let (mut runners, mut news) = Runners::new(&plan)?;
+    let (mut runners, mut news) = Runners::new(&plan);
     let trials = tokio::select! {
         trials = run(&mut runners, &plan) => trials,
         why = loss(&mut news) => Err(anyhow!(why)),

@@ -8,7 +8,7 @@ use photofinish_model::plan::{Action, Event, Load, NextTrial, Role};
 use photofinish_model::record::{Happened, HostUse, Measurement};
 
 use super::clock::{self, Clock};
-use super::runners::all;
+use super::server::ServerHandle;
 use super::{Conductor, merge};
 use crate::protocol::{
     HostRequest, LoadAssignment, LoadRequest, LoadResult, Sampled, ServicesRequest, Started, Time,
@@ -26,39 +26,38 @@ impl Conductor<'_> {
         &self,
         next: NextTrial,
         watched: bool,
+        server: &ServerHandle<'_>,
         started: &Started,
     ) -> Result<Measured, TrialError> {
         let (runners, cell) = (self.runners, &self.plan.cells[next.cell]);
-        let loaders = Vec::from_iter(runners.with(Role::Load));
-        let connecting = self.connect(next, started, &loaders);
-        self.during("under load", connecting).await?;
+        let connecting = self.connect(next, started);
+        server.during("under load", connecting).await?;
 
         let (clocks, begins) = clock::agree(runners, cell.workload.load().connections()).await?;
         let opens = Time(begins.0 + cell.warmup().as_secs_f64());
-        let run = |&host: &usize| {
-            let begins = clocks[host].theirs(begins);
-            runners.load::<()>(host, LoadRequest::Run { begins, watched })
-        };
-        let running = all(loaders.iter().map(run).collect());
-        let sampling = runners.everyone::<Duration, _>(|host| HostRequest::Sample {
-            at: started.at.clone(),
-            opens: clocks[host].theirs(opens),
+        let running = runners.every_load(|host, answer| LoadRequest::Run {
+            begins: clocks[host].theirs(begins),
+            watched,
+            answer,
+        });
+        let sampling = runners.every_host(|host, answer| {
+            let opens = clocks[host].theirs(opens);
+            HostRequest::Sample(server.id, started.at.clone(), opens, answer)
         });
         let is_rate = |event: &Event| matches!(event.action, Action::Rate { .. });
         let running_events = (!cell.workload.events.iter().all(is_rate)).then(|| {
-            runners.services::<Vec<(usize, Happened)>>(ServicesRequest::RunEvents {
-                cell: next.cell,
-                opens: clocks[runners.first(Role::Services)].theirs(opens),
-            })
+            let opens = clocks[runners.first(Role::Services)].theirs(opens);
+            runners.services(|answer| ServicesRequest::RunEvents(next.cell, opens, answer))
         });
         let late = sampling.await;
-        let ran = self.during("under load", running).await;
+        let ran = server.during("under load", running).await;
 
-        let collecting = runners.everyone::<Sampled, _>(|_| HostRequest::Collect);
-        let gather = |&host: &usize| runners.load::<LoadResult>(host, LoadRequest::Gather);
-        let parts = all(loaders.iter().map(gather).collect()).await;
+        let collecting = runners.every_host(|_, answer| HostRequest::Collect(answer));
+        let parts = runners
+            .every_load(|_, answer| LoadRequest::Gather(answer))
+            .await;
         let sampled = collecting.await;
-        // After an error the events are not waited for: taking the services back ends them.
+        // After an error the events are not waited for: the end of the trial cancels them.
         ran?;
         let service_events = match running_events {
             Some(running_events) => running_events.await,
@@ -112,25 +111,17 @@ impl Conductor<'_> {
     }
 
     /// One host after another, since a burst of connects can strand some in tiny_http.
-    async fn connect(
-        &self,
-        next: NextTrial,
-        started: &Started,
-        loaders: &[usize],
-    ) -> Result<(), TrialError> {
-        for (index, &host) in (0..).zip(loaders) {
-            let count = loaders.len() as u32;
+    async fn connect(&self, next: NextTrial, started: &Started) -> Result<(), TrialError> {
+        let count = self.runners.with(Role::Load).count() as u32;
+        for (index, host) in (0..).zip(self.runners.with(Role::Load)) {
             let assignment = LoadAssignment {
                 part: Part { index, count },
                 rate: next.rate,
                 seed: next.seed,
                 crowded: self.crowded[host],
             };
-            let at = started.at.clone();
-            let () = self
-                .runners
-                .load(host, LoadRequest::Connect { at, assignment })
-                .await?;
+            let request = |answer| LoadRequest::Connect(started.at.clone(), assignment, answer);
+            self.runners.load(host, request).await?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use photofinish_model::plan::{Plan, Program, Role};
 
 use super::Runners;
-use crate::protocol::{HostRequest, Request, TestPort};
+use crate::protocol::HostRequest;
 use crate::trial::fixed_port;
 
 /// Nothing of a trial may be running. The error names each pair of hosts that fails.
@@ -27,12 +27,11 @@ pub(crate) async fn check(runners: &Runners, plan: &Plan) -> Result<()> {
             continue;
         };
         let listening = runners
-            .call(host, Request::Host(HostRequest::Listen { port }))
+            .host(host, |answer| HostRequest::Listen(port, answer))
             .await;
-        let listening: TestPort =
-            listening.map_err(|error| anyhow!("host `{name}`: {}", error.reason))?;
+        let listening = listening.map_err(|error| anyhow!("host `{name}`: {}", error.reason))?;
         let connect =
-            |&client| runners.call::<()>(client, Request::Host(HostRequest::Connect(listening)));
+            |&client| runners.host(client, |answer| HostRequest::Connect(listening, answer));
         let attempts = Vec::from_iter(clients.iter().map(connect));
         for (client, connect) in clients.into_iter().zip(attempts) {
             failures.extend(connect.await.err().map(|error| {
@@ -42,9 +41,7 @@ pub(crate) async fn check(runners: &Runners, plan: &Plan) -> Result<()> {
                 )
             }));
         }
-        let _ = runners
-            .call::<()>(host, Request::Host(HostRequest::Close))
-            .await;
+        let _ = runners.host(host, HostRequest::StopListening).await;
     }
     if !failures.is_empty() {
         bail!(

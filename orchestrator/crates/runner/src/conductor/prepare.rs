@@ -1,4 +1,5 @@
-//! Makes the hosts ready: checks them all, then starts the services, builds, pins and rehearses.
+//! Makes the hosts ready: checks them all, then starts the services, builds, tunes, and
+//! checks that the servers answer alike.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -13,9 +14,7 @@ use photofinish_model::units::show_cpus;
 
 use super::{Conductor, Runners, network};
 use crate::host;
-use crate::protocol::{
-    Environment, HostRequest, Opened, Opening, Request, ServerRequest, ServicesRequest,
-};
+use crate::protocol::{BuildRequest, HostRequest, Opened, Opening, Request, ServicesRequest};
 use crate::trial::TrialError;
 
 pub enum PrepareError {
@@ -55,13 +54,11 @@ impl<'a> Conductor<'a> {
         conductor.build().await;
 
         let peers = Vec::from_iter(opened.iter().filter_map(|host| host.address));
-        let tune = |_| HostRequest::Tune {
-            peers: peers.clone(),
-        };
-        let mut hosts: Vec<record::HostState> = runners.everyone(tune).await.map_err(refused)?;
+        let tuning = runners.every_host(|_, answer| HostRequest::Tune(peers.clone(), answer));
+        let mut hosts = tuning.await.map_err(refused)?;
         hosts[services_host].services = services;
         for (index, host) in hosts.iter_mut().enumerate() {
-            let first = (0..index).find(|&other| opened[other].is_beside(&opened[index]));
+            let first = (0..index).find(|&other| opened[other].is_same_machine(&opened[index]));
             host.same_machine_as = first.map(|first| runners.hosts[first].name.clone());
         }
         let mut here = record::Cpus::default();
@@ -81,7 +78,7 @@ impl<'a> Conductor<'a> {
     /// Checks each server's `requires` and runs its `build`, once.
     async fn build(&mut self) {
         let (runners, cells) = (self.runners, &self.plan.cells);
-        let mut done = HashMap::new();
+        let (host, mut done) = (runners.first(Role::Server), HashMap::new());
         for (index, cell) in cells.iter().enumerate() {
             let server = &cell.server;
             let Program::Command {
@@ -94,8 +91,10 @@ impl<'a> Conductor<'a> {
                 continue;
             };
             let preparing = async {
-                let () = runners
-                    .server(ServerRequest::Require { cell: index })
+                runners
+                    .call(host, |answer| {
+                        Request::Build(BuildRequest::Require(index, answer))
+                    })
                     .await?;
                 if build.is_none() {
                     return Ok(());
@@ -104,15 +103,12 @@ impl<'a> Conductor<'a> {
                 let mut pools = cell.pools.clone();
                 let own = cells.iter().filter(|cell| cell.server.name == server.name);
                 own.for_each(|cell| pools.retain(|service, _| cell.pools.contains_key(service)));
-                let environment: Environment = runners
-                    .services(ServicesRequest::Environment(pools))
+                let environment = runners
+                    .services(|answer| ServicesRequest::Environment(pools, answer))
                     .await?;
-                runners
-                    .server(ServerRequest::Build {
-                        cell: index,
-                        environment,
-                    })
-                    .await
+                let request =
+                    |answer| Request::Build(BuildRequest::Build(index, environment, answer));
+                runners.call(host, request).await
             };
             let check = requires.as_ref().map(|requires| &requires.check);
             let result = match done.entry((&server.name, check, build, cwd)) {
@@ -127,10 +123,9 @@ impl<'a> Conductor<'a> {
 }
 
 fn refusal(runners: &Runners, host: usize, TrialError { reason, .. }: TrialError) -> String {
-    if runners.is_named {
-        format!("host `{}`: {reason}", runners.hosts[host].name)
-    } else {
-        reason
+    match runners.name(host) {
+        Some(name) => format!("host `{name}`: {reason}"),
+        None => reason,
     }
 }
 
@@ -139,7 +134,7 @@ async fn open(runners: &Runners, plan: &Plan, engine: Engine) -> Result<Vec<Open
     let mut calls = Vec::new();
     for (index, host) in runners.hosts.iter().enumerate() {
         let opening = Box::new(opening(plan, host, engine)?);
-        calls.push(runners.call(index, Request::Open(opening)));
+        calls.push(runners.call(index, |answer| Request::Open(opening, answer)));
     }
     let (mut opened, mut refusals) = (Vec::new(), Vec::new());
     for (index, call) in calls.into_iter().enumerate() {
@@ -207,7 +202,8 @@ fn crowded(runners: &Runners, opened: &[Opened]) -> Vec<bool> {
     };
     let shared = |one: usize| {
         let mut own = cpus(&opened[one]);
-        let is_neighbour = |&other: &usize| other != one && opened[other].is_beside(&opened[one]);
+        let is_neighbour =
+            |&other: &usize| other != one && opened[other].is_same_machine(&opened[one]);
         let neighbours = (0..opened.len()).filter(is_neighbour);
         let theirs = Vec::from_iter(neighbours.flat_map(|other| cpus(&opened[other])));
         own.retain(|cpu| theirs.contains(cpu));

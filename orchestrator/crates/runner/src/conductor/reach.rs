@@ -24,6 +24,8 @@ const SCRIPT: &str = include_str!("bootstrap.sh");
 const STEP_LIMIT: Duration = Duration::from_secs(20);
 /// What `ssh` takes in at once may still have a slow link to cross.
 const COPY_LIMIT: Duration = Duration::from_secs(120);
+/// How long `ssh` or a `via` command may outlast its stream.
+const LINGER: Duration = Duration::from_secs(1);
 
 /// The way to a runner that has started.
 pub(crate) struct RunnerProcess {
@@ -152,6 +154,24 @@ pub(crate) async fn reach(reach: &Reach, on_copy: impl FnOnce()) -> Result<Runne
     })
 }
 
+/// Waits for a runner whose stream has ended, and returns whether it cleaned up.
+pub(super) async fn await_exit(mut child: Child, is_remote: bool, has_finished: bool) -> bool {
+    if !is_remote {
+        return child.wait().await.is_ok_and(|status| status.success());
+    }
+    let limit = if has_finished { LINGER } else { Duration::ZERO };
+    if timeout(limit, child.wait()).await.is_err() {
+        // Not its group: behind `via`, the runner may be in there, and still cleaning up.
+        let _ = child
+            .id()
+            .map(|pid| os::signal(pid as i32, os::Signal::Terminate));
+        if timeout(LINGER, child.wait()).await.is_err() {
+            let _ = child.start_kill();
+        }
+    }
+    has_finished
+}
+
 /// How a command ended that should have started a shell.
 async fn ending(child: &mut Child) -> String {
     let Ok(Ok(status)) = timeout(Duration::from_secs(2), child.wait()).await else {
@@ -184,11 +204,11 @@ impl Login {
             .replace("@SHA256@", own_sha256()?)
             .replace("@SIZE@", &size.len().to_string());
         self.send(script.as_bytes()).await?;
-        let mut said = self.hear(STEP_LIMIT).await?;
+        let mut said = self.read_line(STEP_LIMIT).await?;
         if said.as_deref() == Some("send") {
             on_copy();
             self.send(&own_program()?).await?;
-            said = self.hear(COPY_LIMIT).await?;
+            said = self.read_line(COPY_LIMIT).await?;
         }
         let said = said.ok_or(None)?;
         Err(Some(match said.split_once(' ').unwrap_or((&said, "")) {
@@ -219,7 +239,7 @@ impl Login {
             match timeout(STEP_LIMIT, self.input.write_all(piece)).await {
                 Ok(Ok(())) => {}
                 Ok(Err(_)) => break,
-                Err(_) => match self.hear(Duration::from_millis(100)).await {
+                Err(_) => match self.read_line(Duration::from_millis(100)).await {
                     Ok(Some(said)) => bail!("stopped taking the copy of photofinish ({said})"),
                     _ => bail!("stopped taking the copy of photofinish"),
                 },
@@ -229,7 +249,7 @@ impl Login {
     }
 
     /// The script's next line, or `None` at the end of the stream.
-    async fn hear(&mut self, limit: Duration) -> Result<Option<String>> {
+    async fn read_line(&mut self, limit: Duration) -> Result<Option<String>> {
         let hearing = async {
             let mut line = Vec::new();
             while self.output.read_until(b'\n', &mut line).await? > 0 {

@@ -3,7 +3,8 @@
 use photofinish_model::plan::Role;
 
 use super::Conductor;
-use crate::protocol::{LoadRequest, ServerRequest, ServicesRequest};
+use super::server::ServerHandle;
+use crate::protocol::{LoadRequest, ServicesRequest};
 use crate::trial::TrialError;
 use crate::trial::reply_check::{Difference, groups, may_write};
 
@@ -60,16 +61,19 @@ impl Conductor<'_> {
     async fn ask(&self, group: &[usize]) -> Result<(), TrialError> {
         let (runners, cell) = (self.runners, group[0]);
         let environment = runners
-            .services(ServicesRequest::BeginTrial { cell })
+            .services(|answer| ServicesRequest::BeginTrial(cell, answer))
             .await?;
+        let server = ServerHandle::new(runners, cell);
         let asking = async {
-            let (at, cells) = (self.start(cell, environment).await?.at, group.into());
-            let request = LoadRequest::RecordReplies { at, cells };
+            let at = server.start(environment).await?.at;
+            let request = |answer| LoadRequest::RecordReplies(at, group.into(), answer);
             runners.load(runners.first(Role::Load), request).await
         };
         let asked = asking.await;
-        let log = runners.server(ServerRequest::Stop { cell }).await?;
-        self.end_trial(cell).await?;
+        let log = server.stop().await?;
+        runners
+            .services(|answer| ServicesRequest::EndTrial(cell, answer))
+            .await?;
         asked.map_err(|error| TrialError {
             log: Some(log),
             ..error

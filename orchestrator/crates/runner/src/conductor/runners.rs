@@ -1,53 +1,43 @@
 //! The runners of a run, by their roles.
 
+use std::cell::Cell;
+
 use anyhow::{Result, bail};
-use photofinish_load::Point;
+use futures_util::future::LocalBoxFuture;
 use photofinish_model::plan::{Host, Plan, Reach, Role};
 use photofinish_model::record::LOCAL;
 use photofinish_model::units::show_duration;
-use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::client::RunnerClient;
+use super::client::{Inbox, RunnerClient};
 use super::reach;
 use crate::processes::ProcessTree;
-use crate::protocol::{HostRequest, LoadRequest, Request, ServerRequest, ServicesRequest, Time};
+use crate::protocol::{
+    Answer, Answerable, HostRequest, LoadRequest, News, Request, ServerId, ServicesRequest, Time,
+};
 use crate::trial::TrialError;
 use crate::wire::SILENCE;
 
-/// What comes unasked.
-pub enum News {
-    /// A line for the user.
-    Note(String),
-    /// One load host's replies since its last of these. The first comes as the load begins.
-    Recent(Box<Point>),
-    /// How far a download has got, in bytes. One with `ended` is the last.
-    Download {
-        done: u64,
-        total: Option<u64>,
-        ended: bool,
-    },
-    /// The run cannot go on, and why.
-    Lost(String),
-}
+/// An answer on its way. The request has been sent, so several hosts can work before any is awaited.
+pub(super) type Call<T> = LocalBoxFuture<'static, Result<T, TrialError>>;
 
 pub type Newsfeed = mpsc::UnboundedReceiver<News>;
 
 pub struct Runners {
     pub(super) hosts: Vec<Host>,
     /// Whether the plan has hosts, so that messages name them.
-    pub(super) is_named: bool,
+    is_named: bool,
     /// In the order of the hosts.
-    clients: Vec<Option<RunnerClient>>,
+    pub(super) clients: Vec<Option<RunnerClient>>,
     news: mpsc::UnboundedSender<News>,
-    /// What falls to us if a local runner is killed.
+    servers_started: Cell<u64>,
+    /// The processes that we adopt if a local runner is killed.
     orphans: ProcessTree,
 }
 
 impl Runners {
-    pub fn new(plan: &Plan) -> Result<(Self, Newsfeed)> {
-        crate::os::adopt_orphans()?;
+    pub fn new(plan: &Plan) -> (Self, Newsfeed) {
         let is_named = !plan.hosts.is_empty();
         let mut hosts = plan.hosts.clone();
         hosts.extend((!is_named).then(|| Host {
@@ -64,14 +54,16 @@ impl Runners {
             hosts,
             is_named,
             news,
+            servers_started: Cell::new(0),
             // A shell that `exec`s us leaves us its other children, which are not ours to stop.
-            orphans: ProcessTree::except(ProcessTree::default().pids()),
+            orphans: ProcessTree::of_this_process().without_present_members(),
         };
-        Ok((runners, feed))
+        (runners, feed)
     }
 
     /// Starts a runner on every host at once. The error names each that could not be reached.
     pub async fn reach(&mut self) -> Result<()> {
+        crate::os::adopt_orphans()?;
         let mut attempts = JoinSet::new();
         for (index, host) in self.hosts.iter().cloned().enumerate() {
             let news = self.news.clone();
@@ -82,10 +74,10 @@ impl Runners {
         let mut failures = Vec::new();
         while let Some(attempt) = attempts.join_next().await {
             let (index, process) = attempt?;
-            let name = self.is_named.then(|| self.hosts[index].name.clone());
-            match (process, name) {
-                (Ok(process), name) => {
-                    self.clients[index] = Some(RunnerClient::new(process, name, self.news.clone()));
+            match (process, self.name(index)) {
+                (Ok(process), _) => {
+                    self.clients[index] =
+                        Some(RunnerClient::of_process(process, self.inbox(index)));
                 }
                 (Err(error), Some(name)) => failures.push(format!("host `{name}` {error:#}")),
                 (Err(error), None) => return Err(error),
@@ -122,7 +114,7 @@ impl Runners {
             }
         }
         if killed_here {
-            self.orphans.stop(None);
+            self.orphans.stop();
             let undone = crate::recover();
             notes.extend(undone.unwrap_or_else(|error| vec![format!("{error:#}")]));
         }
@@ -143,68 +135,92 @@ impl Runners {
         self.with(role).next().expect("a plan has every role")
     }
 
-    /// Sends the request at once, so that several hosts can work before any is awaited.
-    pub(super) fn call<T: DeserializeOwned>(
-        &self,
-        host: usize,
-        request: Request,
-    ) -> impl Future<Output = Result<T, TrialError>> + use<T> {
-        let answer = self.timed_call(host, request);
-        async { Ok(answer.await?.0) }
+    /// For messages, where the plan has hosts.
+    pub(super) fn name(&self, host: usize) -> Option<String> {
+        self.is_named.then(|| self.hosts[host].name.clone())
+    }
+
+    pub(super) fn inbox(&self, host: usize) -> Inbox {
+        Inbox::new(self.name(host), self.news.clone())
+    }
+
+    pub(super) fn new_server_id(&self) -> ServerId {
+        ServerId(self.servers_started.replace(self.servers_started.get() + 1))
     }
 
     /// The answer comes with the time of its arrival.
-    pub(super) fn timed_call<T: DeserializeOwned>(
+    pub(super) fn timed_call<T: Answerable>(
         &self,
         host: usize,
-        request: Request,
-    ) -> impl Future<Output = Result<(T, Time), TrialError>> + use<T> {
-        let client = self.clients[host].as_ref();
-        client.expect("every host was reached").call(request)
+        request: impl FnOnce(Answer<T>) -> Request,
+    ) -> Call<(T, Time)> {
+        let client = self.clients[host].as_ref().expect("every host was reached");
+        let response = client.call(request(Answer::new()));
+        Box::pin(async {
+            let (response, arrived) = response.await;
+            Ok((T::unpack(response?), arrived))
+        })
     }
 
-    pub(super) async fn server<T: DeserializeOwned>(
+    pub(super) fn call<T: Answerable>(
         &self,
-        request: ServerRequest,
-    ) -> Result<T, TrialError> {
-        self.call(self.first(Role::Server), Request::Server(request))
-            .await
+        host: usize,
+        request: impl FnOnce(Answer<T>) -> Request,
+    ) -> Call<T> {
+        let call = self.timed_call(host, request);
+        Box::pin(async { Ok(call.await?.0) })
     }
 
-    pub(super) fn services<T: DeserializeOwned>(
+    pub(super) fn host<T: Answerable>(
         &self,
-        request: ServicesRequest,
-    ) -> impl Future<Output = Result<T, TrialError>> + use<T> {
-        self.call(self.first(Role::Services), Request::Services(request))
+        host: usize,
+        request: impl FnOnce(Answer<T>) -> HostRequest,
+    ) -> Call<T> {
+        self.call(host, |answer| Request::Host(request(answer)))
+    }
+
+    /// Gives each host its request, and returns their answers in order.
+    pub(super) fn every_host<T: Answerable>(
+        &self,
+        request: impl Fn(usize, Answer<T>) -> HostRequest,
+    ) -> Call<Vec<T>> {
+        let call = |host| self.host(host, |answer| request(host, answer));
+        Box::pin(all((0..self.hosts.len()).map(call).collect()))
+    }
+
+    pub(super) fn services<T: Answerable>(
+        &self,
+        request: impl FnOnce(Answer<T>) -> ServicesRequest,
+    ) -> Call<T> {
+        let host = self.first(Role::Services);
+        self.call(host, |answer| Request::Services(request(answer)))
     }
 
     /// Its error names the host.
-    pub(super) fn load<T: DeserializeOwned>(
+    pub(super) fn load<T: Answerable>(
         &self,
         host: usize,
-        request: LoadRequest,
-    ) -> impl Future<Output = Result<T, TrialError>> + use<T> {
-        let name = self.is_named.then(|| self.hosts[host].name.clone());
-        let answer = self.call(host, Request::Load(request));
-        async move {
-            answer.await.map_err(|mut error| {
-                if let Some(name) = name {
-                    error.reason = format!("seen from `{name}`: {}", error.reason);
-                }
-                error
+        request: impl FnOnce(Answer<T>) -> LoadRequest,
+    ) -> Call<T> {
+        let call = self.call(host, |answer| Request::Load(request(answer)));
+        let Some(name) = self.name(host) else {
+            return call;
+        };
+        Box::pin(async move {
+            call.await.map_err(|error| TrialError {
+                reason: format!("seen from `{name}`: {}", error.reason),
+                ..error
             })
-        }
+        })
     }
 
-    /// Gives each host its request at once, and returns their answers in order.
-    pub(super) fn everyone<T: DeserializeOwned, F: Fn(usize) -> HostRequest>(
+    /// Gives each load host its request, and returns their answers in order.
+    pub(super) fn every_load<T: Answerable>(
         &self,
-        request: F,
-    ) -> impl Future<Output = Result<Vec<T>, TrialError>> + use<T, F> {
-        let hosts = 0..self.hosts.len();
-        all(Vec::from_iter(
-            hosts.map(|host| self.call(host, Request::Host(request(host)))),
-        ))
+        request: impl Fn(usize, Answer<T>) -> LoadRequest,
+    ) -> Call<Vec<T>> {
+        let call = |host| self.load(host, |answer| request(host, answer));
+        Box::pin(all(self.with(Role::Load).map(call).collect()))
     }
 }
 

@@ -5,28 +5,25 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, anyhow};
 use photofinish_load::{Outcome, Stats};
 use photofinish_model::plan::{NextTrial, Role};
-use photofinish_model::record::{Audit, Listener, Measurement, Relay, Status, Trial};
+use photofinish_model::record::{Measurement, Status, Trial};
 use photofinish_model::units::show_duration;
 
 use super::measure::Measured;
-use super::runners::all;
+use super::server::ServerHandle;
 use super::{Conductor, network};
 use crate::processes::Log;
-use crate::protocol::{
-    CellAddress, Environment, HostRequest, LoadRequest, LoadResult, Sampled, ServerRequest,
-    ServicesRequest, Started,
-};
+use crate::protocol::{CellAddress, Environment, HostRequest, LoadRequest, ServicesRequest};
 use crate::trial::TrialError;
 
-/// What a trial has gathered, which an error does not take away.
+/// What a trial has gathered so far. It is kept even if the trial then fails.
 #[derive(Default)]
 struct Gathered {
     measurement: Option<Measurement>,
     log: String,
 }
 
-/// A closed loop that was cut off during the warm-up sends nothing in the window, good or bad. A
-/// server that is cut off from its services answers with errors.
+/// Whether the network may have failed. A closed loop that was cut off during the warm-up sends
+/// nothing in the window, and a server that is cut off from its services answers with errors.
 fn may_be_cut_off(load: &Outcome) -> bool {
     let has_errors = |class: &Stats| {
         let counts = &class.requests;
@@ -38,7 +35,7 @@ fn may_be_cut_off(load: &Outcome) -> bool {
 
 impl Conductor<'_> {
     /// Also returns the server's output. The error is a network that has come apart, in which the
-    /// trial says nothing about its server. `watched` asks for [`super::News::Recent`].
+    /// trial says nothing about its server. `watched` asks for [`crate::News::Recent`].
     pub async fn trial(&self, next: NextTrial, watched: bool) -> Result<(Trial, String)> {
         let (started_at, started) = (SystemTime::now(), Instant::now());
         let mut gathered = Gathered::default();
@@ -81,103 +78,70 @@ impl Conductor<'_> {
         if let Some(error) = self.errors.get(&cell) {
             return Err(error.clone());
         }
-        let _: Vec<()> = runners.everyone(|_| HostRequest::Hold).await?;
+        runners
+            .every_host(|_, answer| HostRequest::Hold(answer))
+            .await?;
         let environment = runners
-            .services(ServicesRequest::BeginTrial { cell })
+            .services(|answer| ServicesRequest::BeginTrial(cell, answer))
             .await?;
 
+        let server = ServerHandle::new(runners, cell);
         let result = self
-            .exercise(next, watched, environment, &mut gathered.measurement)
+            .start_and_measure(&server, environment, next, watched, gathered)
             .await;
         if result.is_err() {
-            let gather = |host| runners.load::<LoadResult>(host, LoadRequest::Gather);
-            let _ = all(runners.with(Role::Load).map(gather).collect()).await;
+            // These end whatever load and samplers are still running.
             let _ = runners
-                .everyone::<Sampled, _>(|_| HostRequest::Collect)
+                .every_load(|_, answer| LoadRequest::Gather(answer))
+                .await;
+            let _ = runners
+                .every_host(|_, answer| HostRequest::Collect(answer))
                 .await;
         }
 
         let stopping = Instant::now();
-        gathered.log = runners.server(ServerRequest::Stop { cell }).await?;
-        let (audits, relay) = self.end_trial(cell).await?;
+        gathered.log = server.stop().await?;
+        let work = runners
+            .services(|answer| ServicesRequest::EndTrial(cell, answer))
+            .await?;
         if let Some(measurement) = &mut gathered.measurement {
             let workload = &self.plan.cells[cell].workload;
-            let mut used = audits
-                .into_iter()
-                .filter(|audit| workload.uses(audit.service));
+            let audits = work.audits.into_iter();
+            let mut used = audits.filter(|audit| workload.uses(audit.service));
             (measurement.audit, measurement.other_audit) = (used.next(), used.next());
-            measurement.relay = relay;
+            measurement.relay = work.relay;
             measurement.stop_s = stopping.elapsed().as_secs_f64();
         }
         result
     }
 
-    async fn exercise(
+    async fn start_and_measure(
         &self,
+        server: &ServerHandle<'_>,
+        environment: Environment,
         next: NextTrial,
         watched: bool,
-        environment: Environment,
-        measurement: &mut Option<Measurement>,
+        gathered: &mut Gathered,
     ) -> Result<(), TrialError> {
-        let (runners, cell) = (self.runners, next.cell);
-        let started = self.start(cell, environment).await?;
-        let (at, seed) = (started.at.clone(), next.seed);
-        let checking = runners.load(runners.first(Role::Load), LoadRequest::Check { at, seed });
-        let () = self.during("before the load", checking).await?;
+        let started = server.start(environment).await?;
+        let check = |answer| LoadRequest::Check(started.at.clone(), next.seed, answer);
+        let checking = self.runners.load(self.runners.first(Role::Load), check);
+        server.during("before the load", checking).await?;
 
-        let Measured { taken, silent_for } = self.measure(next, watched, &started).await?;
-        let measurement = measurement.insert(taken);
-        let () = runners.server(ServerRequest::Recheck { cell }).await?;
+        let Measured { taken, silent_for } = self.measure(next, watched, server, &started).await?;
+        let measurement = gathered.measurement.insert(taken);
+        server.recheck().await?;
         // A capacity search overloads the server on purpose.
         if next.rate.is_some() {
             return Ok(());
         }
-        let judging = self.judge(&started.at, measurement, &silent_for);
-        self.during("under load", judging).await
+        let checking = self.check_health(&started.at, measurement, &silent_for);
+        server.during("under load", checking).await
     }
 
-    /// Returns once the server answers.
-    pub(super) async fn start(
-        &self,
-        cell: usize,
-        environment: Environment,
-    ) -> Result<Started, TrialError> {
-        let runners = self.runners;
-        let mut started: Started = runners
-            .server(ServerRequest::Start { cell, environment })
-            .await?;
-        if started.listener == Listener::External {
-            for host in runners.with(Role::Load) {
-                let waited = runners.load(host, LoadRequest::Await { cell }).await?;
-                started.after = started.after.max(waited);
-            }
-        }
-        Ok(started)
-    }
-
-    /// Does `work`, unless the server ends first.
-    pub(super) async fn during<T>(
-        &self,
-        stage: &str,
-        work: impl Future<Output = Result<T, TrialError>>,
-    ) -> Result<T, TrialError> {
-        let stage = stage.into();
-        let mut ending = std::pin::pin!(self.runners.server::<()>(ServerRequest::Watch { stage }));
-        let result = tokio::select! {
-            biased;
-            Err(ended) = &mut ending => return Err(ended),
-            result = work => result,
-        };
-        // A dying process loses its sockets a moment before its end is known, and that is the cause.
-        if result.is_err() {
-            let ended = tokio::time::timeout(Duration::from_millis(100), ending).await;
-            ended.unwrap_or(Ok(()))?;
-        }
-        result
-    }
-
+    /// An error if nothing was ok, or if the server hangs.
     /// `silent_for` is how long each stream went on after its last ok reply.
-    async fn judge(
+    async fn check_health(
         &self,
         at: &CellAddress,
         measurement: &Measurement,
@@ -208,16 +172,9 @@ impl Conductor<'_> {
                 1 => stream.settings.timeout.min(most),
                 _ => most,
             };
-            let request = LoadRequest::Probe {
-                at: at.clone(),
-                stream: index,
-                timeout,
-            };
-            if !self
-                .runners
-                .load(self.runners.first(Role::Load), request)
-                .await?
-            {
+            let probe = |answer| LoadRequest::Probe(at.clone(), index, timeout, answer);
+            let host = self.runners.first(Role::Load);
+            if !self.runners.load(host, probe).await? {
                 let timeout = show_duration(timeout);
                 return Err(TrialError::failed(format!(
                     "the server hung under load: {errors}, and no reply within {timeout} afterwards"
@@ -227,24 +184,16 @@ impl Conductor<'_> {
         Ok(())
     }
 
-    pub(super) async fn end_trial(
-        &self,
-        cell: usize,
-    ) -> Result<(Vec<Audit>, Option<Relay>), TrialError> {
-        self.runners
-            .services(ServicesRequest::EndTrial { cell })
-            .await
-    }
-
     /// Only the services' host knows the passwords that it made.
     pub(super) async fn mask(&self, texts: [String; 2]) -> [String; 2] {
         if texts.iter().all(String::is_empty) {
             return texts;
         }
-        let masked = self
+        let masking = self
             .runners
-            .services(ServicesRequest::Mask(texts.into()))
-            .await;
-        masked.unwrap_or_else(|error| [error.reason, String::new()])
+            .services(|answer| ServicesRequest::Mask(texts, answer));
+        masking
+            .await
+            .unwrap_or_else(|error| [error.reason, String::new()])
     }
 }

@@ -1,4 +1,4 @@
-//! The desk of the host itself: its settings, its samplers and its network.
+//! The handler of the host itself: its settings, its samplers and its network.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -13,7 +13,7 @@ use crate::context::HostContext;
 use crate::host::reachability::{self, TestListener};
 use crate::host::{self, Journal, Pin, network};
 use crate::os;
-use crate::protocol::{Answer, HostRequest, Sampled, answer};
+use crate::protocol::{HostRequest, Response, Sampled};
 use crate::trial::Samplers;
 
 #[derive(Default)]
@@ -27,38 +27,44 @@ pub(crate) struct HostHandler {
 }
 
 impl HostHandler {
-    pub(crate) async fn handle(&mut self, context: &HostContext, request: HostRequest) -> Answer {
+    pub(crate) async fn handle(&mut self, context: &HostContext, request: HostRequest) -> Response {
         match request {
-            HostRequest::Listen { port } => {
+            HostRequest::Listen(port, answer) => {
                 let address = context.address.context("the host has no `address`")?;
                 let listener = TestListener::new((address, port).into()).await?;
-                answer(self.listener.insert(listener).port)
+                answer.with(self.listener.insert(listener).port)
             }
-            HostRequest::Connect(port) => answer(reachability::connect(port).await?),
-            HostRequest::Close => {
+            HostRequest::Connect(port, answer) => answer.with(reachability::connect(port).await?),
+            HostRequest::StopListening(answer) => {
                 if let Some(listener) = self.listener.take() {
                     listener.close().await;
                 }
-                answer(())
+                answer.with(())
             }
-            HostRequest::Tune { peers } => answer(self.tune(context, peers)),
-            HostRequest::Hold => {
+            HostRequest::Tune(peers, answer) => answer.with(self.tune(context, peers)),
+            HostRequest::Hold(answer) => {
                 let pins = [&mut self.governor, &mut self.turbo];
                 pins.into_iter().flatten().for_each(Pin::hold);
-                answer(())
+                answer.with(())
             }
-            HostRequest::Sample { at, opens } => {
+            HostRequest::Sample(server, at, opens, answer) => {
                 let opens = opens.instant();
-                self.samplers = Some(Samplers::start(context, at, opens, &self.interfaces));
-                answer(Instant::now().saturating_duration_since(opens))
+                self.samplers = Some(Samplers::start(
+                    context,
+                    server,
+                    at,
+                    opens,
+                    &self.interfaces,
+                ));
+                answer.with(Instant::now().saturating_duration_since(opens))
             }
-            HostRequest::Collect => {
+            HostRequest::Collect(answer) => {
                 let sampled = match self.samplers.take() {
                     Some(samplers) => samplers.end().await?,
                     None => Sampled::default(),
                 };
                 let changed = |pin: &Option<Pin>| pin.as_ref().is_some_and(|pin| !pin.is_held());
-                answer(Sampled {
+                answer.with(Sampled {
                     governor_changed: changed(&self.governor),
                     turbo_changed: changed(&self.turbo),
                     ..sampled
@@ -72,20 +78,17 @@ impl HostHandler {
             let programs = context.plan.cells.iter().map(|cell| &cell.server.program);
             let urls = BTreeSet::from_iter(programs.filter_map(|program| match program {
                 Program::Url(url) => Some(url),
-                _ => None,
+                Program::Builtin(_) | Program::Command { .. } => None,
             }));
-            let targets = urls.into_iter().flat_map(|url| Url::parse(url)?.resolve());
-            peers.extend(
-                targets
-                    .flat_map(|target| target.addrs)
-                    .map(|addr| addr.ip()),
-            );
+            let found = urls.into_iter().flat_map(|url| Url::parse(url)?.resolve());
+            peers.extend(found.flat_map(|one| one.addrs).map(|addr| addr.ip()));
             self.interfaces = network::interfaces(context.address, &peers);
         }
+        let new_pin = || Pin::new(Journal::from_env(), context.outbox.clone());
         let (folder, settings) = (os::cpu_folder(), &context.host.settings);
-        let (pin, governor) = host::governor::pin(&folder, Journal::from_env(), settings.governor);
+        let (pin, governor) = host::governor::pin(&folder, new_pin(), settings.governor);
         self.governor = Some(pin);
-        let (pin, turbo) = host::turbo::pin(&folder, Journal::from_env(), settings.turbo);
+        let (pin, turbo) = host::turbo::pin(&folder, new_pin(), settings.turbo);
         self.turbo = Some(pin);
         host::step_aside(&context.cpus);
         HostState {

@@ -1,11 +1,11 @@
-//! The desk of the load, which also sends the single requests that check a server.
+//! The handler of the load, which also sends the single requests that check a server.
 
 use std::time::Instant;
 
 use anyhow::Context;
 
 use crate::context::HostContext;
-use crate::protocol::{Answer, CellAddress, LoadRequest, answer};
+use crate::protocol::{CellAddress, LoadRequest, Response};
 use crate::trial::{Loading, ReplyCheck, ServerLocation, checks, spec};
 
 #[derive(Default)]
@@ -15,55 +15,55 @@ pub(crate) struct LoadHandler {
 }
 
 impl LoadHandler {
-    pub(crate) async fn handle(&mut self, context: &HostContext, request: LoadRequest) -> Answer {
-        let cells = &context.plan.cells;
-        let find = |CellAddress { cell, target }| {
-            let cell = &cells[cell];
-            ServerLocation::of(&cell.server, target).map(|location| (cell, location))
+    pub(crate) async fn handle(&mut self, context: &HostContext, request: LoadRequest) -> Response {
+        let plan = &context.plan;
+        let find = |CellAddress { cell, address }| {
+            let cell = &plan.cells[cell];
+            ServerLocation::of(&cell.server, address).map(|location| (cell, location))
         };
         match request {
-            LoadRequest::Await { cell } => {
-                let started = Instant::now();
-                let (cell, location) = find(CellAddress { cell, target: None })?;
-                checks::first_reply(&cell.server, &location.target, started).await?;
-                answer(started.elapsed())
+            LoadRequest::Await(cell, answer) => {
+                let (started, server) = (Instant::now(), &plan.cells[cell].server);
+                let location = ServerLocation::of(server, None)?;
+                checks::first_reply(server, &location.address, started).await?;
+                answer.with(started.elapsed())
             }
-            LoadRequest::RecordReplies { at, cells } => {
+            LoadRequest::RecordReplies(at, cells, answer) => {
                 self.reply_check
-                    .record_all(&context.plan, &cells, &find(at)?.1)
+                    .record_all(plan, &cells, &find(at)?.1)
                     .await;
-                answer(())
+                answer.with(())
             }
-            LoadRequest::CompareReplies => answer(self.reply_check.differences(&context.plan)),
-            LoadRequest::Check { at, seed } => {
+            LoadRequest::CompareReplies(answer) => answer.with(self.reply_check.differences(plan)),
+            LoadRequest::Check(at, seed, answer) => {
                 let (cell, location) = find(at)?;
-                answer(checks::replies(cell, &location, seed).await?)
+                answer.with(checks::replies(cell, &location, seed).await?)
             }
-            LoadRequest::Connect { at, assignment } => {
+            LoadRequest::Connect(at, assignment, answer) => {
                 let (cell, location) = find(at)?;
                 let specs = spec::streams(context, cell, &location, assignment)?;
                 let loading = self.loading.insert(Loading::default());
-                answer(loading.connect(specs).await?)
+                answer.with(loading.connect(specs).await?)
             }
-            LoadRequest::Run { begins, watched } => {
-                let loading = self.loading.as_mut().context("no load was prepared")?;
-                answer(loading.run(begins.instant(), watched).await?)
-            }
-            LoadRequest::Probe {
-                at,
-                stream,
-                timeout,
+            LoadRequest::Run {
+                begins,
+                watched,
+                answer,
             } => {
+                let loading = self.loading.as_mut().context("no load was prepared")?;
+                let watcher = watched.then_some(&context.outbox);
+                answer.with(loading.run(begins.instant(), watcher).await?)
+            }
+            LoadRequest::Probe(at, stream, timeout, answer) => {
                 let (cell, location) = find(at)?;
                 let class = &cell.workload.streams[stream].classes[0];
                 let request = spec::class(cell, class, &location)?.sample(0);
-                answer(
-                    checks::probe(&location.target, &request, timeout)
-                        .await
-                        .is_ok(),
-                )
+                let reply = checks::probe(&location.address, &request, timeout).await;
+                answer.with(reply.is_ok())
             }
-            LoadRequest::Gather => answer(self.loading.take().unwrap_or_default().gather().await?),
+            LoadRequest::Gather(answer) => {
+                answer.with(self.loading.take().unwrap_or_default().gather().await?)
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
-//! The desk of the server under test.
+//! The handler of one server under test, from its start to its stop.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,53 +10,59 @@ use photofinish_model::record::Listener;
 use crate::context::HostContext;
 use crate::os;
 use crate::processes::Log;
-use crate::protocol::{Answer, CellAddress, Environment, ServerRequest, Started, answer, note};
-use crate::trial::{RunningServer, build, listeners};
+use crate::protocol::{CellAddress, Environment, Response, ServerId, ServerRequest, Started};
+use crate::trial::{RunningServer, listeners};
 
-#[derive(Default)]
-pub(crate) struct ServerHandler {
-    running: Option<RunningServer>,
+pub(crate) struct ServerHandler<'a> {
+    id: ServerId,
+    /// `None` for a server that was given by `url`, or could not be started.
+    running: Option<(RunningServer, &'a Server)>,
     log: Option<Log>,
     /// Those that listened on its port when it was ready.
     sockets: BTreeSet<u64>,
-    /// The servers that have been reported for listening too widely.
-    exposed: HashSet<String>,
 }
 
-impl ServerHandler {
-    pub(crate) async fn handle(&mut self, context: &HostContext, request: ServerRequest) -> Answer {
-        let server = |cell: usize| &context.plan.cells[cell].server;
+impl<'a> ServerHandler<'a> {
+    pub(crate) fn new(id: ServerId) -> Self {
+        Self {
+            id,
+            running: None,
+            log: None,
+            sockets: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) async fn handle(
+        &mut self,
+        context: &'a HostContext,
+        request: ServerRequest,
+    ) -> Response {
         match request {
-            ServerRequest::Require { cell } => answer(build::require(context, server(cell)).await?),
-            ServerRequest::Build { cell, environment } => {
-                answer(build::build(context, server(cell), environment).await?)
+            ServerRequest::Start(cell, environment, answer) => {
+                answer.with(self.start(context, cell, environment).await?)
             }
-            ServerRequest::Start { cell, environment } => {
-                answer(self.start(context, cell, environment).await?)
-            }
-            ServerRequest::Watch { stage } => {
-                let never = std::future::pending::<Result<()>>();
+            ServerRequest::Watch(stage, answer) => {
+                let never = std::future::pending();
                 match &mut self.running {
-                    Some(running) => answer(running.during(&stage, never).await?),
-                    None => answer(never.await?),
+                    Some((running, _)) => answer.with(running.during(&stage, never).await?),
+                    None => answer.with(never.await?),
                 }
             }
-            ServerRequest::Recheck { cell } => {
-                let Some(running) = &mut self.running else {
-                    return answer(());
+            ServerRequest::Recheck(answer) => {
+                let Some((running, server)) = &mut self.running else {
+                    return answer.with(());
                 };
-                let (port, tree) = (running.location.port, context.guests());
-                let checking =
-                    async { listeners::recheck(server(cell), port, &self.sockets, &tree) };
-                answer(running.during("under load", checking).await?)
+                let (port, tree) = (running.location.port, running.tree());
+                let checking = async { listeners::recheck(server, port, &self.sockets, &tree) };
+                answer.with(running.during("under load", checking).await?)
             }
-            ServerRequest::Stop { cell } => answer(self.stop(server(cell))),
+            ServerRequest::Stop(answer) => answer.with(self.stop(context)),
         }
     }
 
     async fn start(
         &mut self,
-        context: &HostContext,
+        context: &'a HostContext,
         index: usize,
         environment: Environment,
     ) -> Result<Started> {
@@ -64,7 +70,7 @@ impl ServerHandler {
         let mut started = Started {
             at: CellAddress {
                 cell: index,
-                target: None,
+                address: None,
             },
             listener: Listener::External,
             after: Duration::ZERO,
@@ -75,20 +81,20 @@ impl ServerHandler {
             return Ok(started);
         }
         let log = self.log.insert(Log::create(context.scratch.path())?);
-        let running = RunningServer::start(context, cell, environment, log)?;
-        let running = self.running.insert(running);
-        (started.after, started.workers) = running.await_readiness(&cell.server).await?;
-        started.at.target = Some(running.location.target.clone());
-        let port = running.location.port;
+        let running = RunningServer::start(context, cell, environment, log).await?;
+        let (running, server) = self.running.insert((running, &cell.server));
+        (started.after, started.workers) = running.await_readiness(server).await?;
+        started.at.address = Some(running.location.address.clone());
+        let (port, tree) = (running.location.port, running.tree());
         self.sockets = os::listening(port);
-        started.listener =
-            listeners::ownership(&cell.server, port, &self.sockets, &context.guests())?;
-        let name = &cell.server.name;
+        started.listener = listeners::ownership(server, port, &self.sockets, &tree)?;
+        context.servers.borrow_mut().insert(self.id, tree);
+        let name = &server.name;
         if let Some(address) = context.address
             && let Some(wider) = listeners::wider(port, address)
-            && self.exposed.insert(name.clone())
+            && context.exposed.borrow_mut().insert(name.clone())
         {
-            note(format!(
+            context.outbox.note(format!(
                 "warning: `{name}` listens on {wider}, and not only on {address}: have it bind \
                 $HOST, or pass it {{host}}"
             ));
@@ -97,15 +103,17 @@ impl ServerHandler {
     }
 
     /// Returns its output.
-    fn stop(&mut self, server: &Server) -> String {
-        if let Some(port) = self.running.take().map(|running| running.location.port)
-            && server.builtin().is_none()
-            && !os::listening(port).is_empty()
-        {
-            note(format!(
-                "port {port} is still open after `{}` was stopped, by a process that is not ours to stop",
-                server.name
-            ));
+    fn stop(&mut self, context: &HostContext) -> String {
+        context.servers.borrow_mut().remove(&self.id);
+        if let Some((running, server)) = self.running.take() {
+            let port = running.location.port;
+            drop(running);
+            if server.builtin().is_none() && !os::listening(port).is_empty() {
+                context.outbox.note(format!(
+                    "port {port} is still open after `{}` was stopped, by a process that is not ours to stop",
+                    server.name
+                ));
+            }
         }
         self.log.take().map_or_else(String::new, |log| log.text())
     }

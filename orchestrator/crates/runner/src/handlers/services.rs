@@ -1,9 +1,9 @@
-//! The desk of the services.
+//! The handler of the services.
 
 use anyhow::Context;
 
 use crate::context::HostContext;
-use crate::protocol::{Answer, ServicesRequest, answer};
+use crate::protocol::{Response, ServicesRequest};
 use crate::services::Services;
 
 #[derive(Default)]
@@ -14,33 +14,31 @@ impl ServicesHandler {
         &mut self,
         context: &HostContext,
         request: ServicesRequest,
-    ) -> Answer {
+    ) -> Response {
         let cells = &context.plan.cells;
         let services = self.0.as_mut().context("the services were not started");
         match request {
-            ServicesRequest::Start => {
-                let (cpus, scratch) = (&context.cpus.services, &context.scratch);
-                let started =
-                    Services::start(&context.plan, cpus, scratch, context.address).await?;
-                let services = self.0.insert(started);
-                let _ = context.services.set((services.pids(), services.guests()));
-                answer(services.states())
+            ServicesRequest::Start(answer) => {
+                let services = self.0.insert(Services::start(context).await?);
+                let _ = context.services.set(services.pids());
+                answer.with(services.states())
             }
-            ServicesRequest::Environment(pools) => answer(services?.environment(&pools)?),
-            ServicesRequest::BeginTrial { cell } => {
-                answer(services?.begin_trial(&cells[cell]).await?)
+            ServicesRequest::Environment(pools, answer) => {
+                answer.with(services?.environment(&pools)?)
             }
-            ServicesRequest::RunEvents { cell, opens } => {
+            ServicesRequest::BeginTrial(cell, answer) => {
+                answer.with(services?.begin_trial(&cells[cell]).await?)
+            }
+            ServicesRequest::RunEvents(cell, opens, answer) => {
                 let events = &cells[cell].workload.events;
-                answer(services?.run_events(events, opens.instant()).await?)
+                answer.with(services?.run_events(events, opens.instant()).await?)
             }
-            ServicesRequest::EndTrial { cell } => {
-                let returned = services?.end_trial(&cells[cell]).await?;
-                answer((returned.audits, returned.relay))
+            ServicesRequest::EndTrial(cell, answer) => {
+                answer.with(services?.end_trial(&cells[cell]).await?)
             }
-            ServicesRequest::Mask(texts) => {
+            ServicesRequest::Mask(texts, answer) => {
                 let services = services?;
-                answer(Vec::from_iter(texts.iter().map(|text| services.mask(text))))
+                answer.with(texts.map(|text| services.mask(&text)))
             }
         }
     }

@@ -5,7 +5,6 @@ use std::path::Path;
 use photofinish_model::plan::Governor;
 use photofinish_model::record::GovernorState;
 
-use super::Journal;
 use super::pin::{Pin, Switch, of_each_cpu};
 
 const FILE: &str = "cpufreq/scaling_governor";
@@ -22,8 +21,8 @@ pub(crate) fn switch(folder: &Path) -> Switch {
     }
 }
 
-pub(crate) fn pin(folder: &Path, journal: Journal, wanted: Governor) -> (Pin, GovernorState) {
-    let (mut pin, switch) = (Pin::new(journal), switch(folder));
+pub(crate) fn pin(folder: &Path, mut pin: Pin, wanted: Governor) -> (Pin, GovernorState) {
+    let switch = switch(folder);
     let reason = match wanted {
         Governor::Keep => Some("the matrix says to keep the present one".into()),
         Governor::Performance if switch.files.is_empty() => Some(ABSENT.into()),
@@ -42,6 +41,9 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::host::Journal;
+    use crate::protocol::Outbox;
+    use crate::wire::Sender;
 
     #[test]
     fn a_panic_restores_the_governor() {
@@ -51,7 +53,12 @@ mod tests {
         fs::write(&file, "ondemand\n").unwrap();
         let unwound = std::panic::catch_unwind(|| {
             let journal = Journal::at(Some(root.path().join("state")));
-            let _pinned = pin(root.path(), journal, Governor::Performance);
+            let outbox = Outbox(Sender::new(tempfile::tempfile().unwrap().into(), false));
+            let _pinned = pin(
+                root.path(),
+                Pin::new(journal, outbox),
+                Governor::Performance,
+            );
             std::panic::panic_any(fs::read_to_string(&file).unwrap());
         });
         assert_eq!(

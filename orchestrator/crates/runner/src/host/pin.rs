@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use super::Journal;
 use crate::os;
-use crate::protocol::note;
+use crate::protocol::Outbox;
 
 /// The files that make up one setting of the host, and the value that a run wants in them.
 pub(crate) struct Switch {
@@ -31,7 +31,7 @@ impl Switch {
         os::read_value(file).is_some_and(|now| now == self.value)
     }
 
-    /// All that a run needs root for.
+    /// How to let a run change it, which is all that a run would need root for.
     pub(crate) fn permission(&self) -> String {
         format!(
             "To allow it until the next boot: sudo chown $USER {}",
@@ -43,13 +43,15 @@ impl Switch {
 /// Dropping it restores the setting.
 pub(crate) struct Pin {
     journal: Journal,
+    outbox: Outbox,
     held: Option<Switch>,
 }
 
 impl Pin {
-    pub(crate) fn new(journal: Journal) -> Self {
+    pub(crate) fn new(journal: Journal, outbox: Outbox) -> Self {
         Self {
             journal,
+            outbox,
             held: None,
         }
     }
@@ -82,7 +84,7 @@ impl Pin {
         if let Some(switch) = self.held.as_ref().filter(|switch| !switch.is_set())
             && let Err(error) = self.journal.set(&switch.files, switch.value)
         {
-            note(format!(
+            self.outbox.note(format!(
                 "{} was changed during the run: {error:#}",
                 switch.name
             ));
@@ -91,7 +93,7 @@ impl Pin {
 
     fn release(&mut self) {
         if let Err(error) = self.journal.recover() {
-            note(format!("{error:#}"));
+            self.outbox.note(format!("{error:#}"));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Shows that one host reaches another at its address. A beacon sends eight bytes and reads none.
+//! Shows that one host reaches another at its address. The listener only sends a token.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -33,7 +33,7 @@ impl TestListener {
         };
         let mut task = JoinSet::new();
         task.spawn(async move {
-            // The visitors close first, or the port would be held in TIME_WAIT against a server.
+            // The clients close first, or the port would be held in TIME_WAIT against a server.
             let mut clients = Vec::new();
             while let Ok((mut stream, _)) = listener.accept().await {
                 let _ = stream.write_u64(port.token).await;

@@ -5,7 +5,6 @@ use std::path::Path;
 use photofinish_model::plan::Turbo;
 use photofinish_model::record::TurboState;
 
-use super::Journal;
 use super::pin::{Pin, Switch, of_each_cpu};
 
 const ABSENT: &str = "the kernel has no switch for it here, as is usual in a virtual machine. \
@@ -32,8 +31,8 @@ pub(crate) fn switch(folder: &Path) -> Switch {
     }
 }
 
-pub(crate) fn pin(folder: &Path, journal: Journal, wanted: Turbo) -> (Pin, TurboState) {
-    let (mut pin, switch) = (Pin::new(journal), switch(folder));
+pub(crate) fn pin(folder: &Path, mut pin: Pin, wanted: Turbo) -> (Pin, TurboState) {
+    let switch = switch(folder);
     let reason = match wanted {
         Turbo::Keep => None,
         Turbo::Off if switch.files.is_empty() => Some(ABSENT.into()),

@@ -91,6 +91,11 @@ pub(crate) fn reap(pid: i32) {
     let _ = Pid::from_raw(pid).map(|pid| sys::waitpid(Some(pid), WaitOptions::NOHANG));
 }
 
+/// Collects each child as it ends, until none is left.
+pub(crate) fn reap_all() {
+    while matches!(sys::wait(WaitOptions::empty()), Ok(_) | Err(Errno::INTR)) {}
+}
+
 /// Has the child run on `cpus` from its first instruction, and get `signal` if this thread dies.
 #[allow(unsafe_code)]
 pub(crate) fn confine(command: &mut Command, cpus: &[usize], signal: Signal) {

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use tokio::process::Child;
-
 use crate::os::{self, ProcessInfo, Signal};
 
 /// Between SIGTERM and SIGKILL.
@@ -12,34 +10,40 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How long a process that has been killed may take to go.
 pub(crate) const KILL_LIMIT: Duration = Duration::from_secs(10);
 
-/// The descendants of this process, less some branches.
-#[derive(Clone, Default)]
+/// The descendants of one process, which is itself no member.
+#[derive(Clone)]
 pub(crate) struct ProcessTree {
+    pub root: i32,
+    /// Left out, each with its own descendants.
     except: Vec<i32>,
 }
 
 impl ProcessTree {
-    pub(crate) fn except(except: Vec<i32>) -> Self {
-        Self { except }
+    pub(crate) fn below(root: i32) -> Self {
+        let except = Vec::new();
+        Self { root, except }
+    }
+
+    pub(crate) fn of_this_process() -> Self {
+        Self::below(std::process::id() as i32)
+    }
+
+    /// Only what is started from now on.
+    pub(crate) fn without_present_members(self) -> Self {
+        let except = self.pids();
+        Self { except, ..self }
     }
 
     pub(crate) fn pids(&self) -> Vec<i32> {
-        self.among(&os::processes())
-            .iter()
-            .map(|one| one.pid)
-            .collect()
+        Vec::from_iter(self.among(&os::processes()).iter().map(|one| one.pid))
     }
 
     pub(crate) fn among<'a>(&self, all: &'a [ProcessInfo]) -> Vec<&'a ProcessInfo> {
-        self.below(std::process::id() as i32, all)
-    }
-
-    pub(crate) fn below<'a>(&self, root: i32, all: &'a [ProcessInfo]) -> Vec<&'a ProcessInfo> {
         let mut children = HashMap::<_, Vec<_>>::new();
         for one in all.iter().filter(|one| !self.except.contains(&one.pid)) {
             children.entry(one.parent).or_default().push(one);
         }
-        let mut members = children.remove(&root).unwrap_or_default();
+        let mut members = children.remove(&self.root).unwrap_or_default();
         let mut next = 0;
         while let Some(parent) = members.get(next) {
             members.extend(children.remove(&parent.pid).unwrap_or_default());
@@ -48,21 +52,13 @@ impl ProcessTree {
         members
     }
 
-    /// SIGTERM, a grace period, then SIGKILL until none is left. Tokio has to reap `child` itself.
-    pub(crate) fn stop(&self, mut child: Option<&mut Child>) {
-        let mut signal_all = |signal: Option<Signal>| {
-            let unreaped = child.as_mut().and_then(|child| {
-                let _ = child.try_wait();
-                child.id()
-            });
+    /// SIGTERM, a grace period, then SIGKILL until none is left.
+    pub(crate) fn stop(&self) {
+        let signal_all = |signal: Option<Signal>| {
             let members = self.pids();
             for &pid in &members {
-                if let Some(signal) = signal {
-                    let _ = os::signal(pid, signal);
-                }
-                if unreaped != Some(pid as u32) {
-                    os::reap(pid);
-                }
+                let _ = signal.map(|signal| os::signal(pid, signal));
+                os::reap(pid);
             }
             members.is_empty()
         };
@@ -79,11 +75,8 @@ pub(crate) fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> boo
         if started.elapsed() > limit {
             return false;
         }
-        std::thread::sleep(
-            (started.elapsed() / 4)
-                .max(Duration::from_millis(2))
-                .min(Duration::from_millis(50)),
-        );
+        let pause = started.elapsed() / 4;
+        std::thread::sleep(pause.clamp(Duration::from_millis(2), Duration::from_millis(50)));
     }
     true
 }

@@ -20,7 +20,6 @@ use super::source::{Found, Needs};
 use super::supervisor::SHUTDOWN_LIMIT;
 use super::{fresh_password, key, title};
 use crate::processes::Log;
-use crate::protocol::note;
 
 /// Built in, so that a `compose.yaml` of the user's own, with their own database, is never used.
 pub const FILE: &str = include_str!("../../compose.yaml");
@@ -64,7 +63,7 @@ pub(crate) async fn already_up(service: Service) -> Result<Option<Found>> {
 /// In a project of the run's own, so that removing it cannot touch another run's containers.
 pub(crate) async fn start(needs: &Needs<'_>) -> Result<Found> {
     let (service, scratch) = (needs.service, needs.scratch);
-    note(format!(
+    needs.outbox.note(format!(
         "starting {} with docker compose, which may first pull its image",
         title(service)
     ));

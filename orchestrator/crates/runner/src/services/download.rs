@@ -13,7 +13,7 @@ use photofinish_model::secrets::mask_urls;
 use super::installed;
 use super::source::{Found, Needs};
 use crate::processes::Log;
-use crate::protocol::{Event, note};
+use crate::protocol::{News, Outbox};
 
 /// The major version of `compose.yaml`.
 const VERSION: &str = "17.9.0";
@@ -27,7 +27,7 @@ const STEP_LIMIT: Duration = Duration::from_secs(15);
 #[error("{0}")]
 pub(crate) struct Unavailable(String);
 
-/// Of the archive less its extension, and of the one folder in it.
+/// The name of the archive less its extension, and of the one folder in it.
 fn name() -> String {
     format!("postgresql-{VERSION}-{}", env!("BUILD_TARGET"))
 }
@@ -49,13 +49,14 @@ pub(crate) async fn start(needs: &Needs<'_>) -> Result<Found> {
         })
         .map_err(|error| Unavailable(format!("cannot be downloaded: {error:#}")))?;
     let (lock, archive) = (cache.join("download.lock"), archive(&cache));
+    let outbox = needs.outbox.clone();
     // On another thread, so that an interruption is heard meanwhile.
     let (turn, archive) = tokio::task::spawn_blocking(move || {
         let turn =
             File::create(&lock).with_context(|| format!("cannot write {}", lock.display()))?;
         turn.lock()?;
         if !archive.exists() {
-            fetch(&archive)?;
+            fetch(&archive, &outbox)?;
         }
         anyhow::Ok((turn, archive))
     })
@@ -87,13 +88,13 @@ pub(crate) async fn start(needs: &Needs<'_>) -> Result<Found> {
 }
 
 /// Nothing reaches the cache unless it matches the checksum that is published beside it.
-fn fetch(archive: &Path) -> Result<()> {
+fn fetch(archive: &Path, outbox: &Outbox) -> Result<()> {
     let mirror = std::env::var("PHOTOFINISH_POSTGRES_MIRROR").ok();
     let releases = mirror.as_deref().filter(|mirror| !mirror.is_empty());
     let releases = releases.unwrap_or(RELEASES).trim_end_matches('/');
     let url = format!("{releases}/{VERSION}/{}.tar.gz", name());
     let shown = mask_urls(&url);
-    note(format!(
+    outbox.note(format!(
         "downloading PostgreSQL, once, from {shown} to {}",
         archive.display()
     ));
@@ -109,7 +110,7 @@ fn fetch(archive: &Path) -> Result<()> {
         .context("its .sha256 file holds no checksum")
         .map_err(unavailable)?;
 
-    let report = |done, total, ended| Event::Download { done, total, ended }.send();
+    let report = |done, total, ended| outbox.news(News::Download { done, total, ended });
     let bytes = get(&url, |done, total| report(done, total, false));
     report(0, None, true);
     let bytes = bytes.map_err(unavailable)?;

@@ -19,7 +19,7 @@ use super::source::{Found, Needs};
 use super::supervisor::{Supervised, Supervisor};
 use super::{fresh_password, key};
 use crate::os::{self, Signal};
-use crate::processes::{Log, Process, Role};
+use crate::processes::{Log, Process};
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 
@@ -104,7 +104,7 @@ async fn postgres(programs: &Path, needs: &Needs<'_>) -> Result<(Vec<OsString>, 
     ]);
     initdb.arg("--pwfile").arg(&password_file).arg(&data);
     let log = Log::create(needs.scratch.path())?;
-    let mut initdb = Process::start(initdb, needs.cpus, &log, Role::Service(Signal::Terminate))?;
+    let mut initdb = Process::start(initdb, needs.cpus, &log, Signal::Terminate)?;
     ensure!(
         initdb.wait().await?.success(),
         "initdb failed\n{}",

@@ -13,7 +13,6 @@ use super::postgres::contents::Contents;
 use super::source::{self, Found, Needs, Refused};
 use super::supervisor::{SHUTDOWN_LIMIT, Supervised, Supervisor};
 use super::{download, installed, key, title, unusable};
-use crate::protocol::note;
 use crate::trial::TrialError;
 
 pub(crate) struct Running {
@@ -66,7 +65,7 @@ impl Running {
         let run = needs.scratch.name();
         let mut client = Client::new(service, &found.address, private, &run, needs.plan);
         let version = client.version().await?;
-        note(format!(
+        needs.outbox.note(format!(
             "{} {version}: {}",
             title(service),
             match (from, private) {
@@ -142,7 +141,7 @@ impl Running {
                     self.relay_route =
                         Some(RelayRoute::new(&postgres.server_url, private, needs).await?);
                 }
-                self.contents = Contents::prepare(needs.plan, postgres).await?;
+                self.contents = Contents::prepare(needs.plan, postgres, needs.outbox).await?;
             }
             Client::Memcached(memcached) if !needs.plan.items.is_empty() => {
                 let filled = memcached.fill();

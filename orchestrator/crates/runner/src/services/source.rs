@@ -11,7 +11,7 @@ use super::postgres::{contents, settings, url};
 use super::supervisor::Supervisor;
 use super::{compose, download, installed, key, memcached, title};
 use crate::processes;
-use crate::protocol::note;
+use crate::protocol::Outbox;
 use crate::scratch::Scratch;
 
 /// What a run asks of one service.
@@ -20,6 +20,7 @@ pub(crate) struct Needs<'a> {
     pub plan: &'a Plan,
     pub cpus: &'a [usize],
     pub scratch: &'a Scratch,
+    pub outbox: &'a Outbox,
     pub address: Option<IpAddr>,
 }
 
@@ -87,7 +88,7 @@ impl Needs<'_> {
         self.service == Service::Postgres && !self.plan.database.settings.is_empty()
     }
 
-    /// To make of an error when PostgreSQL has stopped on the matrix's settings.
+    /// The refusal to give, if the log shows that PostgreSQL stopped on the matrix's settings.
     pub(crate) fn blame_settings(&self, log: &str) -> Option<Refused> {
         let is_fatal = |line: &&str| line.contains("FATAL:");
         let said: Vec<_> = log.lines().skip_while(|line| !is_fatal(line)).collect();
@@ -172,7 +173,7 @@ pub(crate) async fn find(needs: &Needs<'_>, source: &Source) -> Result<Option<Fo
     if *source != Source::Compose {
         match installed::start(needs).await {
             Ok(None) => {}
-            Err(error) if docker_works && !error.is::<Refused>() => note(format!(
+            Err(error) if docker_works && !error.is::<Refused>() => needs.outbox.note(format!(
                 "trying compose, since the installed {} failed: {error:#}",
                 title(service)
             )),

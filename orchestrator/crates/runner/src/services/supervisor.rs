@@ -1,7 +1,8 @@
-//! A service's supervisor: a small process that starts, pauses and restarts it, and starts its relay.
+//! A service's supervisor: a small process that starts, pauses and restarts it, and starts its
+//! relay. Users know it as the service's keeper, `pf-keeper`.
 //!
-//! Being the parent of all these for the whole run, it gives them one unchanging root in the process
-//! table, where the CPU time of those that end is kept. And being a process apart, it outlives a
+//! It is the parent of all these for the whole run, so they have one unchanging root in the process
+//! table, where the CPU time of those that end is kept. As a process of its own it outlives a
 //! killed runner: at the end of its input it resumes the service, and stops it.
 
 mod freeze;
@@ -15,7 +16,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use photofinish_contract::Service;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout};
@@ -39,7 +39,7 @@ struct Setup {
     scratch: OsString,
 }
 
-/// The form that its service has.
+/// What a supervisor looks after.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Supervised {
     Program {
@@ -52,7 +52,7 @@ pub(crate) enum Supervised {
     Foreign,
 }
 
-/// Each gets one line in reply, a `Result` with text for its error.
+/// Each gets one line with a [`Reply`].
 #[derive(Serialize, Deserialize)]
 enum Request {
     /// An error if the service or the relay has ended.
@@ -61,10 +61,13 @@ enum Request {
     Pause(Duration),
     Resume,
     Restart,
-    /// In place of any earlier one. The reply is its id and where it listens.
+    /// In place of any earlier one.
     Relay(relay::Args),
     EndRelay,
 }
+
+/// Only that to `Relay` has a value: the relay's id, and where it listens.
+type Reply = Result<Option<(i32, Endpoint)>, String>;
 
 /// Dropping it stops the supervisor and all that it started, and waits until they are gone.
 pub(crate) struct Supervisor {
@@ -124,12 +127,12 @@ impl Supervisor {
     }
 
     /// Safe to cancel: the request is still carried out, and the next one passes over its reply.
-    async fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+    async fn ask(&mut self, request: &Request) -> Result<Option<(i32, Endpoint)>> {
         self.tell(request)?;
         loop {
             let reply = self.reply().await?;
             if self.unanswered == 0 {
-                let reply: Result<T, String> = serde_json::from_str(&reply)?;
+                let reply: Reply = serde_json::from_str(&reply)?;
                 return reply.map_err(|error| anyhow!(error));
             }
         }
@@ -145,7 +148,7 @@ impl Supervisor {
     }
 
     pub(crate) async fn check(&mut self) -> Result<()> {
-        self.ask(&Request::Check).await
+        self.ask(&Request::Check).await.map(drop)
     }
 
     /// Returns when the service runs again. Dropping the future resumes it.
@@ -159,39 +162,36 @@ impl Supervisor {
 
         let until = Instant::now() + lasts;
         let paused = ResumeOnDrop(self);
-        paused.0.ask::<()>(&Request::Pause(lasts)).await?;
+        paused.0.ask(&Request::Pause(lasts)).await?;
         // No reply is due, so this ends early only if the supervisor does.
         if let Ok(ended) = tokio::time::timeout_at(until.into(), paused.0.reply()).await {
             ended?;
         }
-        paused.0.ask(&Request::Resume).await
+        paused.0.ask(&Request::Resume).await.map(drop)
     }
 
     /// Returns when it has been started again, which is before it answers.
     pub(crate) async fn restart(&mut self) -> Result<()> {
-        self.ask(&Request::Restart).await
+        self.ask(&Request::Restart).await.map(drop)
     }
 
     /// Returns the relay's id, and where it listens.
     pub(crate) async fn start_relay(&mut self, args: relay::Args) -> Result<(i32, Endpoint)> {
-        self.ask(&Request::Relay(args)).await
+        self.ask(&Request::Relay(args))
+            .await?
+            .context("it started no relay")
     }
 
     pub(crate) async fn end_relay(&mut self) -> Result<()> {
-        self.ask(&Request::EndRelay).await
+        self.ask(&Request::EndRelay).await.map(drop)
     }
 }
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
         self.requests = None;
-        let closed = Instant::now();
-        while matches!(self.child.try_wait(), Ok(None)) {
-            if closed.elapsed() > STOP_LIMIT {
-                let _ = self.child.start_kill();
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(2));
+        if !processes::wait_until(STOP_LIMIT, || !matches!(self.child.try_wait(), Ok(None))) {
+            let _ = self.child.start_kill();
         }
     }
 }

@@ -8,10 +8,20 @@ use photofinish_model::plan::{Program, Requirement, Server};
 use super::TrialError;
 use super::server::user_command;
 use crate::context::HostContext;
-use crate::processes::{Log, Process, Role};
-use crate::protocol::{Environment, note};
+use crate::processes::{Log, Reaper};
+use crate::protocol::{BuildRequest, Environment, Response};
 
-pub(crate) async fn require(context: &HostContext, server: &Server) -> Result<(), TrialError> {
+pub(crate) async fn handle(context: &HostContext, request: BuildRequest) -> Response {
+    let server = |cell: usize| &context.plan.cells[cell].server;
+    match request {
+        BuildRequest::Require(cell, answer) => answer.with(require(context, server(cell)).await?),
+        BuildRequest::Build(cell, environment, answer) => {
+            answer.with(build(context, server(cell), environment).await?)
+        }
+    }
+}
+
+async fn require(context: &HostContext, server: &Server) -> Result<(), TrialError> {
     if let Program::Command { requires, cwd, .. } = &server.program
         && let Some(Requirement { check, hint }) = requires
         && run(context, server, check, cwd, Vec::new()).await.is_err()
@@ -32,7 +42,7 @@ pub(crate) async fn require(context: &HostContext, server: &Server) -> Result<()
     Ok(())
 }
 
-pub(crate) async fn build(
+async fn build(
     context: &HostContext,
     server: &Server,
     environment: Environment,
@@ -40,7 +50,7 @@ pub(crate) async fn build(
     if let Program::Command { build, cwd, .. } = &server.program
         && let Some(words) = build
     {
-        note(format!("building {}", server.name));
+        context.outbox.note(format!("building {}", server.name));
         run(context, server, words, cwd, environment).await?;
     }
     Ok(())
@@ -57,10 +67,8 @@ async fn run(
     command.envs(environment).envs(&server.env);
     let log = Log::create(context.scratch.path())?;
     let building = async {
-        let role = Role::Guest(context.guests());
-        let status = Process::start(command, &context.cores.concat(), &log, role)?
-            .wait()
-            .await?;
+        let mut reaper = Reaper::start(&command, &context.cores.concat(), &log).await?;
+        let status = reaper.wait().await?;
         ensure!(status.success(), "{status}");
         Ok(())
     };

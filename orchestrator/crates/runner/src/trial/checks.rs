@@ -14,13 +14,13 @@ use super::{ServerLocation, spec};
 const TRIES: u64 = 10;
 
 pub(crate) async fn probe(
-    target: &ServerAddress,
+    address: &ServerAddress,
     request: &Request,
     timeout: Duration,
 ) -> Result<Reply> {
-    let (target, request) = (target.clone(), request.clone());
+    let (address, request) = (address.clone(), request.clone());
     Ok(
-        tokio::task::spawn_blocking(move || photofinish_load::probe(&target, &request, timeout))
+        tokio::task::spawn_blocking(move || photofinish_load::probe(&address, &request, timeout))
             .await??,
     )
 }
@@ -28,7 +28,7 @@ pub(crate) async fn probe(
 /// Waits until the server, which was started at `started`, answers its `ready` path.
 pub(crate) async fn first_reply(
     server: &Server,
-    target: &ServerAddress,
+    address: &ServerAddress,
     started: Instant,
 ) -> Result<Reply> {
     let path = match server.builtin() {
@@ -41,7 +41,7 @@ pub(crate) async fn first_reply(
         .checked_sub(started.elapsed())
         .filter(|left| !left.is_zero())
     {
-        match probe(target, &Request::get(path), left).await {
+        match probe(address, &Request::get(path), left).await {
             Ok(reply) if reply.status < 400 || server.ready.is_none() => return Ok(reply),
             Ok(reply) => last = format!("its last reply had status {}", reply.status),
             Err(error) => last = format!("{error:#}"),
@@ -51,7 +51,7 @@ pub(crate) async fn first_reply(
         )
         .await;
     }
-    let host = match target.addrs.first().map(SocketAddr::ip) {
+    let host = match address.addrs.first().map(SocketAddr::ip) {
         Some(ip) if ip != Ipv4Addr::LOCALHOST => format!("$HOST ({ip}) and "),
         _ => String::new(),
     };
@@ -77,7 +77,7 @@ pub(crate) async fn replies(cell: &Cell, location: &ServerLocation, seed: u64) -
             // Other values for each try, since some may name a row that is not there.
             let draw = |tries| class.sample(seed.wrapping_add(tries));
             let (Request { method, path, .. }, reply) = best_reply(
-                &location.target,
+                &location.address,
                 draw,
                 &class.expect,
                 stream.settings.timeout,
@@ -94,7 +94,7 @@ pub(crate) async fn replies(cell: &Cell, location: &ServerLocation, seed: u64) -
 
 /// The first reply that meets `expect`, or else the outcome of the last try, with its request.
 pub(crate) async fn best_reply(
-    target: &ServerAddress,
+    address: &ServerAddress,
     draw: impl Fn(u64) -> Request,
     expect: &Expect,
     timeout: Duration,
@@ -102,7 +102,7 @@ pub(crate) async fn best_reply(
     let started = Instant::now();
     for tries in 1.. {
         let request = draw(tries);
-        let result = probe(target, &request, timeout).await;
+        let result = probe(address, &request, timeout).await;
         let is_right = result
             .as_ref()
             .is_ok_and(|reply| judge(reply, expect).is_ok());

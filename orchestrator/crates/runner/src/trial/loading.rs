@@ -10,9 +10,9 @@ use photofinish_model::units::show_duration;
 use tokio::task::JoinSet;
 use tokio::time::{sleep_until, timeout};
 
-use crate::protocol::{Event, LoadResult};
+use crate::protocol::{LoadResult, News, Outbox};
 
-/// So that a short trial has figures by the next time that they are drawn.
+/// How often live figures are sent: twice for each redraw, so that a short trial gets some too.
 const LIVE: Duration = Duration::from_millis(500);
 const LEAST_STEP: Duration = Duration::from_millis(20);
 
@@ -81,7 +81,7 @@ impl Loading {
 
     /// Returns once every request of the window has ended. A load that is one of several goes on
     /// unrecorded until [`Self::gather`], so that the server is not relieved for the last of them.
-    pub(crate) async fn run(&mut self, begins: Instant, watched: bool) -> Result<()> {
+    pub(crate) async fn run(&mut self, begins: Instant, watcher: Option<&Outbox>) -> Result<()> {
         self.late = Instant::now().saturating_duration_since(begins);
         for stream in &mut self.streams {
             stream.control.begin_at(begins);
@@ -90,18 +90,24 @@ impl Loading {
         let least = |of: fn(&StreamRun) -> Duration| self.streams.iter().map(of).min();
         let closes = begins + least(|stream| stream.length).unwrap_or_default();
         let step = least(|stream| stream.timeout / 8).unwrap_or_default();
-        let step = if watched { step.min(LIVE) } else { step };
+        let step = if watcher.is_some() {
+            step.min(LIVE)
+        } else {
+            step
+        };
         sleep_until(begins.into()).await;
         let mut shown = None::<Instant>;
         let is_over = |stream: &StreamRun| stream.outcome.is_some() || stream.control.is_settled();
         while !self.streams.iter().all(is_over) {
-            if watched && shown.is_none_or(|shown| shown.elapsed() >= LIVE) {
+            if let Some(outbox) = watcher
+                && shown.is_none_or(|shown| shown.elapsed() >= LIVE)
+            {
                 shown = Some(Instant::now());
                 let mut recent = Point::default();
                 for stream in &self.streams {
                     recent.merge(&stream.control.take_recent());
                 }
-                Event::Recent(Box::new(recent)).send();
+                outbox.news(News::Recent(Box::new(recent)));
             }
             for stream in &self.streams {
                 if let Some(most) = stream

@@ -13,13 +13,13 @@ const STEP: Duration = Duration::from_secs(1);
 /// Asks `/status` at each end of the window, and within it at least five times and once a second.
 pub(crate) fn sample(
     window: &Window,
-    target: &ServerAddress,
+    address: &ServerAddress,
     services: &[Service],
 ) -> Option<PoolSamples> {
     let (opens, length) = (window.opens, window.length);
     let step = length.map_or(STEP / 5, |length| STEP.min(length / 5));
     let ask = |timeout| {
-        let reply = photofinish_load::probe(target, &Request::get("/status"), timeout).ok()?;
+        let reply = photofinish_load::probe(address, &Request::get("/status"), timeout).ok()?;
         serde_json::from_slice::<Status>(&reply.body).ok()
     };
     // An answer that came later than this would stand for another stretch of time.

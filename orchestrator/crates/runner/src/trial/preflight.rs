@@ -1,4 +1,5 @@
-//! Whether the host has room for a server: its CPUs, its threads and its connections.
+//! Checked before the run: whether the host can give a server its CPUs, its threads and its
+//! connections.
 
 use photofinish_model::plan::{Cell, Load, Program};
 use photofinish_model::units::show_cpus;

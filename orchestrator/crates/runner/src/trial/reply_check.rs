@@ -65,8 +65,8 @@ fn server_key(cell: &Cell) -> String {
     format!("{label} {:?} {:?}", cell.pools.keys(), cell.routes())
 }
 
-/// The trials hold built-in servers to the right answer of a fixed endpoint, and every server to
-/// an `expect.body`.
+/// Not where the trials check the body themselves: against an `expect.body`, or against the right
+/// answer of a built-in server's fixed endpoint.
 fn needs_comparing(table: &[Cell], class: &Class) -> bool {
     let is_users = |cell: &Cell| cell.server.builtin().is_none();
     table.len() > 1
@@ -78,7 +78,7 @@ fn is_read(class: &Class) -> bool {
     matches!(class.method.as_str(), "GET" | "HEAD")
 }
 
-/// Whether the rehearsal itself may change what the servers answer.
+/// Whether the check itself may change what the servers answer.
 pub(crate) fn may_write(plan: &Plan) -> bool {
     let has_sql = |class: &Class| {
         class
@@ -90,7 +90,7 @@ pub(crate) fn may_write(plan: &Plan) -> bool {
     classes.any(|class| !is_read(class) || has_sql(class))
 }
 
-/// The cells to rehearse, in groups for which one start of a server will do.
+/// The cells to check, in groups for which one start of a server will do.
 pub(crate) fn groups(plan: &Plan) -> Vec<Vec<usize>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for places in plan.tables() {
@@ -144,7 +144,7 @@ impl ReplyCheck {
             // An endpoint that waits has one right answer, and may take seconds over it.
             for _ in 0..if class.wait().is_zero() { 2 } else { 1 } {
                 let same = |_| request.clone();
-                match checks::best_reply(&location.target, same, &translated.expect, timeout).await
+                match checks::best_reply(&location.address, same, &translated.expect, timeout).await
                 {
                     (_, Ok(reply)) => self.record(question.clone(), reply, writes),
                     (_, Err(_)) => break,

@@ -13,7 +13,7 @@ use super::snapshot::Subjects;
 use super::{pool, usage};
 use crate::context::HostContext;
 use crate::os;
-use crate::protocol::{CellAddress, Sampled};
+use crate::protocol::{CellAddress, Sampled, ServerId};
 
 /// The last sample comes this early, while the load is still at full strength.
 pub(crate) const MARGIN: Duration = Duration::from_millis(10);
@@ -73,16 +73,17 @@ impl Drop for Samplers {
 impl Samplers {
     pub(crate) fn start(
         context: &HostContext,
+        server: ServerId,
         at: CellAddress,
         opens: Instant,
         interfaces: &BTreeSet<String>,
     ) -> Self {
         let cell = &context.plan.cells[at.cell];
         let (cpus, workload) = (&context.cpus, &cell.workload);
-        let services = context.services.get().map(|(roots, _)| roots.clone());
+        let services = context.services.get().cloned();
         let cpus = [&cpus.server, &cpus.load, &cpus.services];
         let subjects = Subjects {
-            server: context.guests(),
+            server: context.servers.borrow().get(&server).cloned(),
             makes_load: context.has(Role::Load),
             services: services.unwrap_or_default(),
             cpus: cpus.into_iter().flatten().copied().collect(),
@@ -91,7 +92,7 @@ impl Samplers {
         let pools = Vec::from_iter(cell.pools.keys().copied());
         let is_pooled =
             context.has(Role::Server) && cell.server.builtin().is_some() && !pools.is_empty();
-        let pooled = at.target.filter(|_| is_pooled);
+        let pooled = at.address.filter(|_| is_pooled);
         let (interfaces, speed) = (interfaces.clone(), context.host.link_speed);
         let is_timed = !matches!(workload.load(), Load::Count { .. });
         let window = Arc::new(Window {
@@ -104,8 +105,8 @@ impl Samplers {
         let sample = move || {
             std::thread::scope(|scope| {
                 let window = &*shared;
-                let pool =
-                    pooled.map(|target| scope.spawn(move || pool::sample(window, &target, &pools)));
+                let pool = pooled
+                    .map(|address| scope.spawn(move || pool::sample(window, &address, &pools)));
                 let link = scope.spawn(|| link(window, &interfaces, speed));
                 let panicked = "a sampler panicked";
                 Sampled {

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use photofinish_contract::Status;
 use photofinish_model::plan::{Cell, Program, Server};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 use tokio::process::Command;
 
 use super::{ServerLocation, checks};
 use crate::context::HostContext;
 use crate::os;
-use crate::processes::{self, Log, Process, ProcessTree, Role};
+use crate::processes::{self, Log, ProcessTree, Reaper};
 use crate::protocol::Environment;
 
 /// A built-in server gets these from us or not at all: it must never reach the user's own database.
@@ -29,8 +29,9 @@ const ROUTES: &str = "PHOTOFINISH_ROUTES";
 
 /// Dropping it stops the server and all that it started.
 pub(crate) struct RunningServer {
-    process: Process,
-    tree: ProcessTree,
+    reaper: Reaper,
+    /// The file from which a built-in server reads its routes.
+    _routes: Option<TempPath>,
     pub location: ServerLocation,
     instance: String,
     started: Instant,
@@ -67,12 +68,12 @@ pub(crate) fn check_port(server: &Server) -> Result<()> {
 pub(crate) fn fixed_port(server: &Server) -> Option<u16> {
     match server.program {
         Program::Command { port, .. } => port,
-        _ => None,
+        Program::Builtin(_) | Program::Url(_) => None,
     }
 }
 
-/// The command of a built-in server on `cpus` CPUs, less its address.
-fn serve(cell: &Cell, cpus: usize, folder: &Path) -> Result<Command> {
+/// The command of a built-in server on `cpus` CPUs, less its address and its routes.
+fn serve(cell: &Cell, cpus: usize) -> Result<Command> {
     let Program::Builtin(builtin) = cell.server.program else {
         bail!("a server that was given by `url` is not ours to start");
     };
@@ -82,19 +83,22 @@ fn serve(cell: &Cell, cpus: usize, folder: &Path) -> Result<Command> {
     for name in OWN_VARIABLES {
         command.env_remove(name);
     }
-    let routes = cell.routes();
-    if !routes.is_empty() {
-        // Only this user can read a temporary file.
-        let (mut file, path) = (NamedTempFile::new_in(folder)?, folder.join("routes.json"));
-        file.write_all(&serde_json::to_vec(&routes)?)?;
-        file.persist(&path)?;
-        command.env(ROUTES, path);
-    }
     Ok(command)
 }
 
+/// Only this user can read the file.
+fn write_routes(cell: &Cell, folder: &Path) -> Result<Option<TempPath>> {
+    let routes = cell.routes();
+    if routes.is_empty() {
+        return Ok(None);
+    }
+    let mut file = NamedTempFile::with_suffix_in("-routes.json", folder)?;
+    file.write_all(&serde_json::to_vec(&routes)?)?;
+    Ok(Some(file.into_temp_path()))
+}
+
 impl RunningServer {
-    pub(crate) fn start(
+    pub(crate) async fn start(
         context: &HostContext,
         cell: &Cell,
         services: Environment,
@@ -107,7 +111,7 @@ impl RunningServer {
             None => processes::free_port(context.address.unwrap_or(Ipv4Addr::LOCALHOST.into()))?,
         };
         let location = ServerLocation::at(server, context.address, port);
-        let (tree, cpus) = (context.guests(), context.server_cpus(cell));
+        let (cpus, mut routes) = (context.server_cpus(cell), None);
         let instance = format!("{:016x}", rand::random::<u64>());
         let mut command = if let Program::Command { command, cwd, .. } = &server.program {
             user_command(
@@ -115,7 +119,9 @@ impl RunningServer {
                 cwd,
             )
         } else {
-            let mut command = serve(cell, cpus.len(), context.scratch.path())?;
+            let mut command = serve(cell, cpus.len())?;
+            routes = write_routes(cell, context.scratch.path())?;
+            command.envs(routes.iter().map(|path| (ROUTES, path)));
             command.args(["--port", &port.to_string()]);
             command.args(context.address.map(|ip| format!("--address={ip}")));
             command.env("PHOTOFINISH_INSTANCE", &instance);
@@ -131,15 +137,17 @@ impl RunningServer {
                 .iter()
                 .map(|(name, value)| (name, location.fill(value))),
         );
-        let started = Instant::now();
-        let process = Process::start(command, &cpus, log, Role::Guest(tree.clone()))?;
         Ok(Self {
-            process,
-            tree,
+            reaper: Reaper::start(&command, &cpus, log).await?,
+            _routes: routes,
             location,
             instance,
-            started,
+            started: Instant::now(),
         })
+    }
+
+    pub(crate) fn tree(&self) -> ProcessTree {
+        self.reaper.tree()
     }
 
     /// Does `work`, unless the server ends first.
@@ -148,17 +156,13 @@ impl RunningServer {
         stage: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let (process, tree) = (&mut self.process, &self.tree);
+        let reaper = &mut self.reaper;
         let mut ending = std::pin::pin!(async {
-            let status = process.wait().await?;
+            let status = reaper.wait().await?;
             // A launcher may return once it has left a daemon running.
-            if status.success()
-                && tree
-                    .among(&os::processes())
-                    .iter()
-                    .any(|one| !one.has_ended)
-            {
-                std::future::pending::<()>().await;
+            let is_alive = |pid| os::process(pid).is_some_and(|one| !one.has_ended);
+            if status.success() && reaper.tree().pids().into_iter().any(is_alive) {
+                return Err(reaper.lost().await);
             }
             Err::<T, _>(anyhow!("the server ended {stage} ({status})"))
         });
@@ -167,7 +171,8 @@ impl RunningServer {
             ended = &mut ending => return ended,
             result = work => result,
         };
-        // A dying process loses its sockets a moment before its end is known, and that is the cause.
+        // A dying server's sockets close a moment before its end is known, which is the better
+        // reason.
         match result {
             Err(error) => tokio::time::timeout(Duration::from_millis(100), ending)
                 .await
@@ -181,8 +186,8 @@ impl RunningServer {
         &mut self,
         server: &Server,
     ) -> Result<(Duration, Option<usize>)> {
-        let target = self.location.target.clone();
-        let waiting = checks::first_reply(server, &target, self.started);
+        let address = self.location.address.clone();
+        let waiting = checks::first_reply(server, &address, self.started);
         let reply = self.during("before it was ready", waiting).await?;
         let after = self.started.elapsed();
         if server.builtin().is_none() {

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use photofinish_contract::Service;
 
-use crate::os::{self, ProcessInfo};
+use crate::os;
 use crate::processes::ProcessTree;
 
 pub(crate) struct Subjects {
-    pub server: ProcessTree,
+    /// `None` if it does not run here.
+    pub server: Option<ProcessTree>,
     /// Whether this process is the load generator.
     pub makes_load: bool,
     pub services: BTreeMap<Service, i32>,
@@ -44,10 +45,12 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub(crate) fn take(subjects: &Subjects) -> Self {
         let all = os::processes();
-        let pids =
-            |members: Vec<&ProcessInfo>| members.iter().map(|one| one.pid).collect::<Vec<_>>();
+        let pids = |tree: &ProcessTree| Vec::from_iter(tree.among(&all).iter().map(|one| one.pid));
         let mut parties = BTreeMap::from([
-            (Party::Server, pids(subjects.server.among(&all))),
+            (
+                Party::Server,
+                subjects.server.as_ref().map_or(Vec::new(), pids),
+            ),
             (
                 Party::Load,
                 Vec::from_iter(subjects.makes_load.then(|| std::process::id() as i32)),
@@ -56,10 +59,11 @@ impl Snapshot {
         for (&service, &pid) in &subjects.services {
             parties.insert(
                 Party::Service(service),
-                [vec![pid], pids(ProcessTree::default().below(pid, &all))].concat(),
+                [vec![pid], pids(&ProcessTree::below(pid))].concat(),
             );
         }
-        let ours: BTreeSet<_> = parties.values().flatten().collect();
+        let reaper = subjects.server.iter().map(|tree| &tree.root);
+        let ours = BTreeSet::from_iter(parties.values().flatten().chain(reaper));
         let others = all
             .iter()
             .filter(|one| !one.is_kernel_thread && !ours.contains(&one.pid))

@@ -1,8 +1,8 @@
 //! Translates a cell into the load generator's terms.
 
 use anyhow::{Context, Result};
-use photofinish_load::{Class, Expect, Request, Shape, Spec, Values};
-use photofinish_model::plan::{self, Body, Cell, Load};
+use photofinish_load::{Class, Expect, Request, Spec, Values};
+use photofinish_model::plan::{self, Body, Cell};
 
 use super::ServerLocation;
 use crate::context::HostContext;
@@ -33,9 +33,9 @@ pub(crate) fn streams(
     {
         let classes = classes.iter().map(|one| class(cell, one, location));
         let mut spec = Spec {
-            target: location.target.clone(),
+            target: location.address.clone(),
             classes: classes.collect::<Result<_>>()?,
-            shape: shape(&settings.load, assignment.rate)?,
+            shape: settings.load.shape(assignment.rate)?,
             rate_changes: workload.rate_changes(index),
             part: assignment.part,
             trace: !workload.events.is_empty(),
@@ -130,45 +130,4 @@ fn expect(
             .filter(|_| right.status == given.status.unwrap_or(200));
     }
     expect
-}
-
-fn shape(load: &Load, rate: Option<f64>) -> Result<Shape> {
-    Ok(match *load {
-        Load::Closed { connections } => Shape::Closed { connections },
-        Load::Count {
-            connections,
-            requests,
-        } => Shape::Count {
-            connections,
-            requests,
-        },
-        Load::Open {
-            rate,
-            arrivals,
-            connections,
-        } => Shape::Open {
-            rate,
-            arrivals,
-            connections,
-        },
-        Load::Users {
-            users,
-            think_min,
-            think_max,
-            spawn_rate,
-        } => Shape::Users {
-            users,
-            think: (think_min, think_max),
-            spawn_rate,
-        },
-        Load::Capacity {
-            arrivals,
-            connections,
-            ..
-        } => Shape::Open {
-            rate: rate.context("a capacity search needs a rate to try")?,
-            arrivals,
-            connections,
-        },
-    })
 }

@@ -72,8 +72,12 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
         if closes.is_some_and(|closes| next >= closes) || !window.sleep_until(next) {
             break;
         }
-        if server.len() % recount == 0 {
-            known.parties.insert(Party::Server, subjects.server.pids());
+        if let Some(tree) = subjects
+            .server
+            .as_ref()
+            .filter(|_| server.len() % recount == 0)
+        {
+            known.parties.insert(Party::Server, tree.pids());
         }
         server.push((Instant::now(), os::usage(&known.parties[&Party::Server])));
     }

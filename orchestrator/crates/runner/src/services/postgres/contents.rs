@@ -7,11 +7,11 @@ use photofinish_model::plan::{Cell, Plan};
 
 use super::script::Script;
 use super::{Postgres, connect, first_value, routes, url};
-use crate::protocol::note;
+use crate::protocol::Outbox;
 use crate::services::client::bounded;
 
 const READ_ONLY: &str = "default_transaction_read_only=on";
-const LEAVE: &str = "this database is not the run's own. If the run may change it, set `postgres.allow_writes = true`";
+const HOW_TO_ALLOW: &str = "this database is not the run's own. If the run may change it, set `postgres.allow_writes = true`";
 
 #[derive(Default)]
 pub(crate) struct Contents {
@@ -36,12 +36,16 @@ pub(crate) fn has_sql(plan: &Plan) -> bool {
 
 impl Contents {
     /// Runs both scripts, so that a wrong one is found now, and then checks the routes.
-    pub(crate) async fn prepare(plan: &Plan, postgres: &mut Postgres) -> Result<Self> {
+    pub(crate) async fn prepare(
+        plan: &Plan,
+        postgres: &mut Postgres,
+        outbox: &Outbox,
+    ) -> Result<Self> {
         let database = &plan.database;
         let read_only = !postgres.private && !database.allow_writes;
         let read = |key, body: &Option<_>| {
             let Some(body) = body else { return Ok(None) };
-            ensure!(!read_only, "`postgres.{key}` writes, and {LEAVE}");
+            ensure!(!read_only, "`postgres.{key}` writes, and {HOW_TO_ALLOW}");
             Script::read(key, body).map(Some)
         };
         let setup = read("setup", &database.setup)?;
@@ -51,16 +55,21 @@ impl Contents {
             read_only,
         };
         if let Some(setup) = setup {
-            note("running `postgres.setup`");
+            outbox.note("running `postgres.setup`");
             setup.run(postgres.session().await?).await?;
             bounded(postgres.settle()).await?;
         }
         contents.renew(postgres).await?;
-        contents.check(&routes_of(plan), postgres).await?;
+        contents.check(&routes_of(plan), postgres, outbox).await?;
         Ok(contents)
     }
 
-    async fn check(&self, routes: &[&OwnRoute], postgres: &mut Postgres) -> Result<()> {
+    async fn check(
+        &self,
+        routes: &[&OwnRoute],
+        postgres: &mut Postgres,
+        outbox: &Outbox,
+    ) -> Result<()> {
         if routes.is_empty() {
             return Ok(());
         }
@@ -69,7 +78,7 @@ impl Contents {
         for route in routes {
             match routes::check(&session, route).await? {
                 Some(statement) if self.read_only => bail!(
-                    "{}\nit writes, or may, and {LEAVE}",
+                    "{}\nit writes, or may, and {HOW_TO_ALLOW}",
                     routes::name(route, statement)
                 ),
                 Some(_) => writers.push(route.name.as_str()),
@@ -85,7 +94,7 @@ impl Contents {
             });
             let unguarded = || {
                 format!(
-                    "PostgreSQL's sessions cannot be made read-only by the startup option {READ_ONLY}, as may happen behind a pooler, and {LEAVE}"
+                    "PostgreSQL's sessions cannot be made read-only by the startup option {READ_ONLY}, as may happen behind a pooler, and {HOW_TO_ALLOW}"
                 )
             };
             ensure!(
@@ -94,7 +103,7 @@ impl Contents {
             );
         }
         if !writers.is_empty() && self.reset.is_none() {
-            note(format!(
+            outbox.note(format!(
                 "there is no `postgres.reset`, so each trial finds what the earlier ones wrote through `{}`, \
                 which can favour whoever runs first",
                 writers.join("`, `")

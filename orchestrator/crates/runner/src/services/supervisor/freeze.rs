@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use crate::os::{self, ProcessInfo, Signal};
 use crate::processes::ProcessTree;
 
-/// Of a file in the scratch folder that lists stopped processes, in case their supervisor is killed.
+/// Starts the name of a file in the scratch folder that lists stopped processes, in case their
+/// supervisor is killed.
 const PREFIX: &str = "paused-";
 /// A process that waits for a disk stops only when that wait is over.
 const STOP_LIMIT: Duration = Duration::from_millis(250);
@@ -31,7 +32,7 @@ impl Frozen {
         loop {
             let all = os::processes();
             let root_itself = all.iter().filter(|one| one.pid == root);
-            let tree = root_itself.chain(ProcessTree::default().below(root, &all));
+            let tree = root_itself.chain(ProcessTree::below(root).among(&all));
             let tree = tree.map(|one| (one.pid, one.started));
             let new: Vec<_> = tree.filter(|one| !frozen.members.contains(one)).collect();
             if new.is_empty() {

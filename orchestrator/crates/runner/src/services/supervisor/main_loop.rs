@@ -6,16 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use photofinish_contract::Service;
-use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::freeze::Frozen;
-use super::{Request, SHUTDOWN_LIMIT, Setup, Supervised};
+use super::{Reply, Request, SHUTDOWN_LIMIT, Setup, Supervised};
 use crate::os::{self, Signal};
-use crate::processes::{self, Log, Process, ProcessTree, Role};
+use crate::processes::{self, Log, Process, ProcessTree};
 use crate::services::relay::{self, Endpoint};
 use crate::services::{compose, installed};
 
@@ -33,16 +31,15 @@ pub(crate) fn main() -> Result<()> {
         let (lines, ending) = listen()?;
         supervise(lines, ending).await
     });
-    ProcessTree::default().stop(None);
+    ProcessTree::of_this_process().stop();
     runtime.shutdown_background();
     result
 }
 
-/// The lines of standard input until its end or a signal, and word of that for a long duty.
+/// The lines of standard input until its end or a signal, and a channel that closes then, so that
+/// a restart can be cut short.
 fn listen() -> Result<(mpsc::UnboundedReceiver<String>, watch::Receiver<()>)> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    let termination = processes::termination()?;
     let (sender, lines) = mpsc::unbounded_channel();
     let (open, ending) = watch::channel(());
     tokio::spawn(async move {
@@ -54,9 +51,7 @@ fn listen() -> Result<(mpsc::UnboundedReceiver<String>, watch::Receiver<()>)> {
         };
         tokio::select! {
             () = forward => {}
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
+            () = termination => {}
         }
         drop(open);
     });
@@ -70,7 +65,7 @@ async fn supervise(
     let Some(first) = lines.recv().await else {
         return Ok(());
     };
-    let setup: Setup = serde_json::from_str(&first).context("cannot read the charge")?;
+    let setup: Setup = serde_json::from_str(&first).context("cannot read the setup")?;
     os::move_to(&setup.cpus);
     let mut state = State {
         frozen: None,
@@ -89,8 +84,8 @@ async fn supervise(
         match line.map(|line| serde_json::from_str(&line?).ok()) {
             Ok(Some(request)) => {
                 let reply = state.handle(request).await;
-                let reply = serde_json::json!(reply.map_err(|error| format!("{error:#}")));
-                let _ = writeln!(std::io::stdout(), "{reply}");
+                let reply: Reply = reply.map_err(|error| format!("{error:#}"));
+                let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&reply)?);
             }
             Ok(None) => return state.resume().await,
             // A failure is tried again, and reported, when the request comes.
@@ -99,7 +94,7 @@ async fn supervise(
     }
 }
 
-/// Dropped from the top down: a stopped service would not hear its last signal.
+/// Fields drop in this order, so that a paused service is resumed before it is told to stop.
 struct State {
     frozen: Option<Frozen>,
     paused_until: Option<Instant>,
@@ -111,21 +106,21 @@ struct State {
 }
 
 impl State {
-    async fn handle(&mut self, request: Request) -> Result<Value> {
+    async fn handle(&mut self, request: Request) -> Result<Option<(i32, Endpoint)>> {
         self.launch()?;
         match request {
             Request::Check => self.check().await?,
             Request::Pause(lasts) => self.pause(lasts).await?,
             Request::Resume => self.resume().await?,
             Request::Restart => self.restart().await?,
-            Request::Relay(args) => return Ok(serde_json::json!(self.start_relay(args).await?)),
+            Request::Relay(args) => return Ok(Some(self.start_relay(args).await?)),
             Request::EndRelay => {
                 let checked = self.check().await;
                 self.relay = None;
                 checked?;
             }
         }
-        Ok(Value::Null)
+        Ok(None)
     }
 
     fn scratch(&self) -> &Path {
@@ -148,8 +143,8 @@ impl State {
         {
             let mut command = installed::unprivileged(path.as_ref());
             command.args(arguments);
-            let role = Role::Service(self.signals().1);
-            self.process = Some(Process::start(command, &self.setup.cpus, &self.log, role)?);
+            let stop = self.signals().1;
+            self.process = Some(Process::start(command, &self.setup.cpus, &self.log, stop)?);
         }
         Ok(())
     }
@@ -229,8 +224,8 @@ impl State {
             args.target.to_string(),
             format!("{}ns", args.delay.as_nanos()),
         ]);
-        let (log, role) = (Log::create(self.scratch())?, Role::Service(Signal::Kill));
-        let mut process = Process::start(command, &self.setup.cpus, &log, role)?;
+        let log = Log::create(self.scratch())?;
+        let mut process = Process::start(command, &self.setup.cpus, &log, Signal::Kill)?;
         loop {
             if let Ok(status) = timeout(Duration::from_millis(1), process.wait()).await {
                 bail!("its relay ended ({})\n{}", status?, Log::tail(&log.text()));

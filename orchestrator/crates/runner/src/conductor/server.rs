@@ -1,0 +1,81 @@
+//! The conductor's handle on one server. Any number of them can be alive.
+
+use std::time::Duration;
+
+use photofinish_model::plan::Role;
+use photofinish_model::record::Listener;
+
+use super::Runners;
+use super::runners::Call;
+use crate::protocol::{
+    Answer, Answerable, Environment, LoadRequest, Request, ServerId, ServerRequest, Started,
+};
+use crate::trial::TrialError;
+
+/// How long the end of a server may take to be known, after its sockets have closed.
+const DYING: Duration = Duration::from_millis(100);
+
+/// It has to be stopped, even if it failed to start.
+pub(super) struct ServerHandle<'a> {
+    runners: &'a Runners,
+    pub id: ServerId,
+    cell: usize,
+}
+
+impl<'a> ServerHandle<'a> {
+    pub(super) fn new(runners: &'a Runners, cell: usize) -> Self {
+        let id = runners.new_server_id();
+        Self { runners, id, cell }
+    }
+
+    /// Returns once the server answers.
+    pub(super) async fn start(&self, environment: Environment) -> Result<Started, TrialError> {
+        let (runners, cell) = (self.runners, self.cell);
+        let starting = self.call(|answer| ServerRequest::Start(cell, environment, answer));
+        let mut started = starting.await?;
+        if started.listener == Listener::External {
+            for host in runners.with(Role::Load) {
+                let waited = runners.load(host, |answer| LoadRequest::Await(cell, answer));
+                started.after = started.after.max(waited.await?);
+            }
+        }
+        Ok(started)
+    }
+
+    /// Does `work`, unless the server ends first.
+    pub(super) async fn during<T>(
+        &self,
+        stage: &str,
+        work: impl Future<Output = Result<T, TrialError>>,
+    ) -> Result<T, TrialError> {
+        let mut ending = self.call(|answer| ServerRequest::Watch(stage.into(), answer));
+        let result = tokio::select! {
+            biased;
+            Err(ended) = &mut ending => return Err(ended),
+            result = work => result,
+        };
+        // If the work failed because the server was dying, that is the better reason to give.
+        if result.is_err() {
+            tokio::time::timeout(DYING, ending)
+                .await
+                .unwrap_or(Ok(()))?;
+        }
+        result
+    }
+
+    /// An error if the server has ended, or its port is no longer its own.
+    pub(super) fn recheck(&self) -> Call<()> {
+        self.call(ServerRequest::Recheck)
+    }
+
+    /// Returns the server's output.
+    pub(super) fn stop(self) -> Call<String> {
+        self.call(ServerRequest::Stop)
+    }
+
+    fn call<T: Answerable>(&self, request: impl FnOnce(Answer<T>) -> ServerRequest) -> Call<T> {
+        let host = self.runners.first(Role::Server);
+        self.runners
+            .call(host, |answer| Request::Server(self.id, request(answer)))
+    }
+}
