@@ -11,13 +11,16 @@ use super::reach::RunnerProcess;
 use crate::protocol::{FromRunner, News, Request, Response, Time, ToRunner};
 use crate::wire::{Receiver, SILENCE, Sender};
 
+/// Who waits for the response to each request, by its number.
+type Waiting = HashMap<u64, oneshot::Sender<(Response, Time)>>;
+
 /// Takes what one runner says, on any thread.
 #[derive(Clone)]
 pub(super) struct Inbox {
     /// That of the host, where the plan has hosts.
     name: Option<String>,
     news: mpsc::UnboundedSender<News>,
-    waiting: Arc<Mutex<HashMap<u64, oneshot::Sender<(Response, Time)>>>>,
+    waiting: Arc<Mutex<Waiting>>,
 }
 
 impl Inbox {
@@ -31,12 +34,10 @@ impl Inbox {
     }
 
     pub(super) fn respond(&self, number: u64, response: Response) {
-        let caller = self
-            .waiting
-            .lock()
-            .expect("no holder panics")
-            .remove(&number);
-        let _ = caller.map(|caller| caller.send((response, Time::now())));
+        let mut waiting = self.waiting.lock().expect("no holder panics");
+        if let Some(caller) = waiting.remove(&number) {
+            let _ = caller.send((response, Time::now()));
+        }
     }
 
     /// Passes it on, with the host's name where it is text.
