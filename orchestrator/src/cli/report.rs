@@ -104,10 +104,8 @@ pub(crate) fn publish(folder: &Path, run: &Run, results: &Results) -> Result<()>
 }
 
 pub(crate) fn whereabouts(folder: &Path) -> String {
-    format!(
-        "Report: {}",
-        folder.join(photofinish_report::PAGE).display()
-    )
+    let page = folder.join(photofinish_report::PAGE);
+    format!("Report: {}", page.display())
 }
 
 fn show(results: &Results) {
@@ -124,10 +122,8 @@ fn benchmarks(results: &Results, metric: Metric) -> Result<(), CommandError> {
         say(&format!("warning: left out {cell}"));
     }
     if benchmarks.entries == 0 {
-        return Err(CommandError::new(
-            FAILED,
-            format!("no cell has a {} to track", metric.name()),
-        ));
+        let message = format!("no cell has a {} to track", metric.name());
+        return Err(CommandError::new(FAILED, message));
     }
     say(&format!("Give the action `tool: {}`.", benchmarks.tool));
     deliver(&benchmarks.json)
@@ -150,12 +146,10 @@ fn histograms(results: &Results, folder: &Path) -> Result<(), CommandError> {
     let mut paths = Vec::new();
     for cell in results.all_cells() {
         match photofinish_report::hgrm(cell) {
-            Some(file) => paths.push(
-                save::write(folder, &file)
-                    .or_exit(FAILED)?
-                    .display()
-                    .to_string(),
-            ),
+            Some(file) => {
+                let path = save::write(folder, &file).or_exit(FAILED)?;
+                paths.push(path.display().to_string());
+            }
             None => say(&format!(
                 "warning: left out {}, which was not measured",
                 cell.id

@@ -136,11 +136,9 @@ fn open(file: &Path, options: &Options) -> Result<(Matrix, Destination), Command
     let given = options.overrides();
     let Some(folder) = &options.resume else {
         let matrix = load(&given)?;
-        options
-            .out
-            .as_deref()
-            .map_or(Ok(()), Store::check_free)
-            .or_exit(BAD_CALL)?;
+        if let Some(out) = &options.out {
+            Store::check_free(out).or_exit(BAD_CALL)?;
+        }
         return Ok((matrix, Destination::New(options.out.clone())));
     };
 

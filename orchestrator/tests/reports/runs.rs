@@ -8,7 +8,7 @@ use photofinish_load::{Arrivals, Latency};
 use photofinish_model::plan::{Cell, Load, Plan, Rounds};
 use photofinish_model::record::{Measurement, Moment, Run};
 use photofinish_model::store::Store;
-use photofinish_report::File;
+use photofinish_report::ReportFile;
 use photofinish_testkit::lab::{self, CLOSED, Tweak, flat_out, normal, open, paced};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 /// Markup, a formula, a path and an escape sequence, all in one name.
 pub(crate) const NASTY: &str = "=1+1</title><script>alert(1)</script>\"&|*b* `c` [l](u) @me www.a.b ../\x1b[2J\u{202e}\n# サーバー";
 
-pub(crate) struct Files(pub Vec<File>);
+pub(crate) struct Files(pub Vec<ReportFile>);
 
 impl Files {
     pub(crate) fn of(run: &Run) -> Self {
@@ -33,7 +33,7 @@ impl Files {
             .text
     }
 
-    pub(crate) fn charts(&self) -> impl Iterator<Item = &File> {
+    pub(crate) fn charts(&self) -> impl Iterator<Item = &ReportFile> {
         self.0.iter().filter(|file| file.path.ends_with(".svg"))
     }
 }

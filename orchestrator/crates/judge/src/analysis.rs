@@ -25,16 +25,13 @@ pub fn analyse(run: &Run) -> Results {
         let mut result = table_result(table, histories, measured, &topology);
         let workload = &table.cells[0].workload;
         for at in (0..workload.streams.len()).filter(|_| workload.has_streams()) {
-            let stream = streams::judge(
+            result.streams.push(streams::judge(
                 table,
                 histories,
                 measured,
                 at,
-                |table, histories, measured| {
-                    table_result(table, histories, measured, &Topology::default())
-                },
-            );
-            result.streams.push(stream);
+                stream_result,
+            ));
         }
         if let Some((decision, targets)) = decision::decide(table, &all) {
             for (cell, target) in result.cells.iter_mut().zip(targets) {
@@ -58,6 +55,11 @@ pub fn analyse(run: &Run) -> Results {
         claims: claims::judge_all(header, &histories, &all, &topology),
         plan: plan.clone(),
     }
+}
+
+/// What the hosts did is told of the whole table, and not again of each stream.
+fn stream_result(table: &Table, histories: &[History], measured: &[MeasuredCell]) -> TableResult {
+    table_result(table, histories, measured, &Topology::default())
 }
 
 fn table_result(

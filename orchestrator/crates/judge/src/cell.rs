@@ -13,9 +13,6 @@ use super::search::Probe;
 use super::topology::Topology;
 use super::{hosts, parts, recovery, trend, warning};
 
-/// Stands in for the saved reason of a skipped trial, where the run ended before any was saved.
-const NEVER_RAN: &str = "the run was interrupted before this cell was measured";
-
 pub(crate) fn result(
     history: &History,
     measured: &MeasuredCell,
@@ -26,7 +23,7 @@ pub(crate) fn result(
     let stopped = history.stopped_by();
     let (status, reason) = match stopped {
         Some(trial) => (trial.status, trial.reason.clone()),
-        None if measured.rounds.is_empty() => (Status::Skipped, Some(NEVER_RAN.into())),
+        None if measured.rounds.is_empty() => (Status::Skipped, None),
         None => (Status::Ok, None),
     };
     // A failed trial's counts show how it failed.
@@ -36,6 +33,10 @@ pub(crate) fn result(
         .measurements()
         .filter(|m| m.listener != Listener::External);
     let readings = Metric::ALL.map(|metric| measured.readings(metric));
+    let read = || readings.iter().filter(|it| !it.by_round.is_empty());
+    let estimates = read().filter_map(|it| Some((it.metric, it.estimate(alpha)?)));
+    let bounds = read().filter(|it| measured.is_at_least(it.metric));
+    let rounds = measured.rounds.iter().map(|it| round(cell, it, &readings));
     let latency = &measured.stats.latency;
     let trials: Vec<_> = measured.measurements().collect();
     let events = recovery::of_cell(&cell.workload, &trials);
@@ -49,6 +50,7 @@ pub(crate) fn result(
         workload_params: cell.workload.params.clone(),
         status,
         reason,
+        never_ran: stopped.is_none() && measured.rounds.is_empty(),
         log_tail: stopped.and_then(|trial| trial.log_tail.clone()),
         listener: listeners()
             .find(|l| *l == Listener::Unverified)
@@ -57,27 +59,14 @@ pub(crate) fn result(
         requests: failure.map_or(measured.stats.requests, |m| m.stats().requests),
         latency_us: latency.summary(),
         latency_lower_bounds: latency.lower_bounds().into_iter().map(Into::into).collect(),
-        metrics: readings
-            .iter()
-            .filter_map(|s| Some((s.metric, s.estimate(alpha)?)))
-            .collect(),
-        at_least: readings
-            .iter()
-            .filter(|readings| {
-                measured.is_at_least(readings.metric) && !readings.by_round.is_empty()
-            })
-            .map(|readings| readings.metric)
-            .collect(),
+        metrics: estimates.collect(),
+        at_least: bounds.map(|it| it.metric).collect(),
         disqualified: measured.disqualified,
         limited_by: measured.limited_by(),
         limit: measured.limit.clone(),
         resources: server_use(measured),
         warnings: warning::of_cell(measured, topology, &events),
-        rounds: measured
-            .rounds
-            .iter()
-            .map(|r| round(cell, r, &readings))
-            .collect(),
+        rounds: rounds.collect(),
         pool_wait_s: mean(pool_waits),
         target: None,
         streams: parts::streams(measured, alpha),

@@ -27,7 +27,7 @@ pub struct ClaimResult {
     pub missing: Option<Missing>,
 }
 
-/// Why a claim missing a figure. Cells go by their ids.
+/// Why a claim lacks a figure. Cells go by their ids.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Missing {
     /// The matrix says so, with this reason.
@@ -42,9 +42,7 @@ pub enum Missing {
     NoSingleRelativeTo,
     Skipped(String),
     NoSuchFigure(String),
-    LinesNotCounted {
-        server: String,
-    },
+    LinesNotCounted(String),
     Failed(String),
     NotRunYet(String),
     UnequalRates(Metric),
@@ -81,10 +79,8 @@ impl Missing {
 
 impl ClaimOutcome {
     fn of(claim: &Claim, bounds: Option<(f64, f64)>) -> Self {
-        let (above, below) = (
-            claim.above.unwrap_or(0.0),
-            claim.below.unwrap_or(f64::INFINITY),
-        );
+        let above = claim.above.unwrap_or(0.0);
+        let below = claim.below.unwrap_or(f64::INFINITY);
         match bounds {
             Some((low, high)) if high < above || low > below => Self::DoesNotHold,
             Some((low, high)) if low >= above && high <= below => Self::Holds,
@@ -104,19 +100,18 @@ pub(crate) fn judge_all(
         histories,
         measured,
     };
-    let judge = |claim: &Claim| {
-        let picker = Picker {
-            cells: &header.plan.cells,
-            cpus: topology.server.cpus.len(),
-            headroom: claim.metric.metric().is_some_and(Metric::is_search),
-        };
-        judge(claim, header, &picker, &reader)
-    };
+    let judge = |claim| judge(claim, &reader, topology.server.cpus.len());
     header.plan.claims.iter().map(judge).collect()
 }
 
-fn judge(claim: &Claim, header: &Header, picker: &Picker, reader: &Reader) -> ClaimResult {
-    let plan = &header.plan;
+/// `cpus` is how many the server had.
+fn judge(claim: &Claim, reader: &Reader, cpus: usize) -> ClaimResult {
+    let plan = &reader.header.plan;
+    let picker = Picker {
+        cells: &plan.cells,
+        cpus,
+        headroom: claim.metric.metric().is_some_and(Metric::is_search),
+    };
     let not_applicable = |why| ClaimResult {
         claim: claim.clone(),
         outcome: ClaimOutcome::NotApplicable,
@@ -126,7 +121,7 @@ fn judge(claim: &Claim, header: &Header, picker: &Picker, reader: &Reader) -> Cl
     if let Some(why) = &claim.not_measured {
         return not_applicable(Missing::NotMeasured(why.clone()));
     }
-    let (needed, had) = (claim.min_cpus, picker.cpus);
+    let (needed, had) = (claim.min_cpus, cpus);
     if had < needed {
         return not_applicable(Missing::TooFewCpus { needed, had });
     }
@@ -145,31 +140,31 @@ fn judge(claim: &Claim, header: &Header, picker: &Picker, reader: &Reader) -> Cl
         };
         figures.over(&reader.figures(base, claim.metric)?)
     };
-    // Any one of them can refute the claim, so they share the chance of error.
+    // Any one pair can refute the claim, so they share the chance of error.
     let alpha = alpha_per_look(plan) / pairs.len() as f64;
+    let check = |(part, against): &(CellWindow, Option<CellWindow>)| {
+        let mut figures = side(part)?;
+        if let Some(against) = against {
+            figures = figures.over(&side(against)?)?;
+        }
+        let (figure, may_be) = (figures.estimate(alpha)?, figures.may_be);
+        let id = |part: &CellWindow| plan.cells[part.cell].id.clone();
+        Ok(Check {
+            cell: id(part),
+            against: against.as_ref().map(id),
+            figure,
+            may_be,
+            outcome: ClaimOutcome::of(claim, figure.bounds().map(|it| may_be.widen(it))),
+        })
+    };
     let (mut checks, mut missing) = (Vec::new(), Vec::new());
-    for (part, against) in &pairs {
-        let figures = side(part).and_then(|figures| match against {
-            Some(against) => figures.over(&side(against)?),
-            None => Ok(figures),
-        });
-        match figures.and_then(|figures| Ok((figures.estimate(alpha)?, figures.may_be))) {
-            Ok((figure, may_be)) => checks.push(Check {
-                cell: plan.cells[part.cell].id.clone(),
-                against: against
-                    .as_ref()
-                    .map(|part| plan.cells[part.cell].id.clone()),
-                figure,
-                may_be,
-                outcome: ClaimOutcome::of(
-                    claim,
-                    figure.bounds().map(|bounds| may_be.widen(bounds)),
-                ),
-            }),
+    for pair in &pairs {
+        match check(pair) {
+            Ok(check) => checks.push(check),
             Err(why) => missing.push(why),
         }
     }
-    missing.extend(picker.left_out(claim).map(Missing::NotInRun));
+    missing.extend(picker.left_out(claim).into_iter().map(Missing::NotInRun));
 
     let any = |outcome| checks.iter().any(|check| check.outcome == outcome);
     let outcome = if any(ClaimOutcome::DoesNotHold) {

@@ -10,7 +10,7 @@ use photofinish_model::plan::Target;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::conclusion::{Conclusion, FewerCpus, Leeway, Saving};
+pub use self::conclusion::{Conclusion, FewerCpus, Leeway};
 pub use self::cores::{AtCpus, CpusNeeded};
 pub use self::cost::Cost;
 use self::target::{TargetOutcome, TargetResult};
@@ -41,9 +41,6 @@ pub struct Choice {
     pub outcome: Option<TargetOutcome>,
     /// Where `cpus` is an axis: its best setting with each count.
     pub by_cpus: Vec<AtCpus>,
-    /// Set if some count in `by_cpus` meets the target.
-    #[serde(skip)]
-    pub needs: Option<CpusNeeded>,
     /// Where `cell` is in its table.
     #[serde(skip)]
     pub place: usize,
@@ -100,13 +97,12 @@ pub(crate) fn decide(
         .map(|all| candidate(all.collect()))
         .collect();
     let choice = |candidate: &Candidate| {
-        let (best, by_cpus) = (&table.cells[candidate.best], judged.by_cpus(candidate));
+        let best = &table.cells[candidate.best];
         Choice {
             server: best.server.name.clone(),
             cell: best.id.clone(),
             outcome: judged.outcome(candidate.best),
-            needs: CpusNeeded::of(&by_cpus),
-            by_cpus,
+            by_cpus: judged.by_cpus(candidate),
             place: candidate.best,
         }
     };

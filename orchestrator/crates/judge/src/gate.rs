@@ -49,7 +49,7 @@ pub fn gate(results: &Results, slower_by: f64) -> Gate<'_> {
     // A search for headroom is there to inform a decision, and is not a race.
     let tables = results.tables.iter();
     let tables = tables.filter(|table| !table.workload().is_headroom());
-    for table in tables.flat_map(TableResult::races) {
+    for table in tables.flat_map(TableResult::ranked_tables) {
         let check = |cell, outcome| GateCheck {
             table,
             cell,

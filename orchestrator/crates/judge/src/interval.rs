@@ -98,11 +98,10 @@ impl Logs {
         let (mut too_few, mut plenty) = (self.count, MOST_ROUNDS);
         while too_few + 1 < plenty {
             let middle = too_few.midpoint(plenty);
-            *if enough(middle) {
-                &mut plenty
-            } else {
-                &mut too_few
-            } = middle;
+            match enough(middle) {
+                true => plenty = middle,
+                false => too_few = middle,
+            }
         }
         Some(plenty)
     }

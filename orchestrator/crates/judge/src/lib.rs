@@ -35,7 +35,7 @@ pub use self::analysis::analyse;
 pub use self::claims::{Check, ClaimOutcome, ClaimResult, Missing};
 pub use self::decision::target::{Headroom, Reason, TargetOutcome, TargetResult};
 pub use self::decision::{
-    AtCpus, Choice, Conclusion, Cost, CpusNeeded, Decision, FewerCpus, Leeway, Saving,
+    AtCpus, Choice, Conclusion, Cost, CpusNeeded, Decision, FewerCpus, Leeway,
 };
 pub use self::findings::Finding;
 pub use self::gate::{Gate, GateCheck, GateOutcome, gate};

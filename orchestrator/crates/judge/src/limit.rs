@@ -89,7 +89,7 @@ fn every_load_was_met(cell: &Cell, trials: &[&Measurement]) -> Option<Cause> {
     Some(Cause::EveryStreamAnswered)
 }
 
-/// What the rules go by. Each is a method, which gives its cause if the evidence supports it.
+/// The facts about one cell. Each rule is a method, which gives its cause if they support it.
 struct Diagnosis<'a> {
     cell: &'a Cell,
     seen: Evidence,
@@ -148,8 +148,8 @@ impl<'a> Diagnosis<'a> {
 
     fn pool(&self) -> Option<Cause> {
         let service = self.seen.pool_of.or(self.service)?;
-        if let Some((size, waited)) = self.seen.pool_size.zip(self.seen.pool_waited) {
-            return (waited >= 0.5).then_some(Cause::PoolFull { service, size });
+        if let Some(waited) = self.seen.pool_waited {
+            return (waited >= 0.5).then_some(Cause::PoolFull(service));
         }
         let size = *self.cell.pools.get(&service)?;
         let queries = self.fills(size as usize)?;
@@ -172,7 +172,7 @@ impl<'a> Diagnosis<'a> {
         };
         let queued = self.seen.in_flight() > 1.1 * mean_workers;
         let blocked = self.wait_s > 0.0 || work::services(self.cell).next().is_some();
-        (queued && blocked).then_some(Cause::WorkersBlocked { workers, grew })
+        (queued && blocked).then_some(Cause::WorkersBlocked { grew })
     }
 
     /// An open loop whose requests waited to be sent, although the server answered those it got.
@@ -181,10 +181,8 @@ impl<'a> Diagnosis<'a> {
         let [stream] = &workload.streams[..] else {
             return None;
         };
-        let prompt = match (
-            stream.settings.load,
-            workload.target.map(|target| target.p99),
-        ) {
+        let target = workload.target.map(|target| target.p99);
+        let prompt = match (stream.settings.load, target) {
             (Load::Capacity { p99, .. }, _) | (Load::Open { .. }, Some(p99)) => {
                 self.seen.service_time_p99_s <= p99.as_secs_f64()
             }
@@ -201,8 +199,7 @@ impl<'a> Diagnosis<'a> {
 
     fn service_time(&self) -> Option<Cause> {
         let (service, call_s) = (self.service?, self.seen.call_time_s?);
-        (call_s >= MOST * self.seen.service_time_s)
-            .then_some(Cause::ServiceTime { service, call_s })
+        (call_s >= MOST * self.seen.service_time_s).then_some(Cause::ServiceTime(service))
     }
 
     fn users_mostly_think(&self) -> Option<Cause> {

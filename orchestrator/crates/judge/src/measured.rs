@@ -1,7 +1,7 @@
 //! A cell as it enters a comparison: its readings, and what they may be used to claim.
 
 use photofinish_load::Stats;
-use photofinish_model::metric::{Kind, Metric};
+use photofinish_model::metric::{Metric, MetricKind};
 use photofinish_model::plan::Cell;
 use photofinish_model::record::{Measurement, error_share};
 use schemars::JsonSchema;
@@ -82,19 +82,14 @@ impl<'a> MeasuredCell<'a> {
             let rates = |of: &MeasuredCell| {
                 let rate = |round: &Round| {
                     let trial = round.measurement?;
-                    Some((
-                        round.number,
-                        match workload.has_streams() {
-                            true => trial.of_stream(workload, stream).load.throughput(),
-                            false => trial.load.throughput(),
-                        },
-                    ))
+                    let rate = match workload.has_streams() {
+                        true => trial.of_stream(workload, stream).load.throughput(),
+                        false => trial.load.throughput(),
+                    };
+                    Some((round.number, rate))
                 };
-                Readings {
-                    metric: Metric::Throughput,
-                    by_round: of.rounds.iter().filter_map(rate).collect(),
-                    may_be: OpenSides::default(),
-                }
+                let by_round = of.rounds.iter().filter_map(rate).collect();
+                Readings::new(Metric::Throughput, by_round)
             };
             let ratio = rates(self).paired(&rates(other));
             ratio.is_some_and(|logs| logs.mean.abs() <= EQUAL_RATES.ln())
@@ -118,9 +113,9 @@ impl<'a> MeasuredCell<'a> {
     pub(crate) fn readings(&self, metric: Metric) -> Readings {
         let reading = |round: &Round| {
             let value = match metric.kind() {
-                Kind::Search => round.search.as_ref()?.capacity(),
-                Kind::Latency { .. } if self.cell.workload.has_streams() => return None,
-                Kind::Rate { .. } | Kind::Latency { .. } | Kind::Cost { .. } => {
+                MetricKind::Search => round.search.as_ref()?.capacity(),
+                MetricKind::Latency { .. } if self.cell.workload.has_streams() => return None,
+                MetricKind::Rate { .. } | MetricKind::Latency { .. } | MetricKind::Cost { .. } => {
                     round.measurement?.reading(metric)?
                 }
             };
@@ -137,10 +132,10 @@ impl<'a> MeasuredCell<'a> {
     pub(crate) fn is_at_least(&self, metric: Metric) -> bool {
         let held_back = self.limited_by().understates() && self.measurements().next().is_some();
         match metric.kind() {
-            Kind::Rate { .. } => held_back,
-            Kind::Search => held_back || self.searches_ending(Ending::Unfinished) > 0,
-            Kind::Latency { .. } => self.measurements().any(|m| m.is_lower_bound(metric)),
-            Kind::Cost { .. } => false,
+            MetricKind::Rate { .. } => held_back,
+            MetricKind::Search => held_back || self.searches_ending(Ending::Unfinished) > 0,
+            MetricKind::Latency { .. } => self.measurements().any(|m| m.is_lower_bound(metric)),
+            MetricKind::Cost { .. } => false,
         }
     }
 

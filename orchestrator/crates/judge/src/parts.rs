@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::interval::Estimate;
 use super::measured::MeasuredCell;
-use super::readings::{OpenSides, Readings};
+use super::readings::Readings;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PartResult {
@@ -46,11 +46,8 @@ pub(crate) fn classes(of: &MeasuredCell, alpha: f64) -> Vec<PartResult> {
 }
 
 fn part(of: &MeasuredCell, classes: Range<usize>, names: [&str; 2], alpha: f64) -> PartResult {
-    let mut all = [Metric::Throughput, Metric::P50Us, Metric::P99Us].map(|metric| Readings {
-        metric,
-        by_round: Vec::new(),
-        may_be: OpenSides::default(),
-    });
+    let metrics = [Metric::Throughput, Metric::P50Us, Metric::P99Us];
+    let mut all = metrics.map(|metric| Readings::new(metric, Vec::new()));
     let mut pooled = photofinish_load::Stats::default();
     for round in &of.rounds {
         let Some(trial) = round.measurement else {
@@ -62,16 +59,13 @@ fn part(of: &MeasuredCell, classes: Range<usize>, names: [&str; 2], alpha: f64) 
         };
         let stats = outcome.stats();
         for readings in &mut all {
+            let latency = &stats.latency;
             let (reading, is_bound) = match readings.metric.quantile() {
-                Some(q) => (
-                    stats.latency.quantile_us(q),
-                    stats.latency.is_lower_bound(q),
-                ),
+                Some(q) => (latency.quantile_us(q), latency.is_lower_bound(q)),
                 None => (Some(outcome.throughput()), of.limited_by().understates()),
             };
-            readings
-                .by_round
-                .extend(reading.map(|value| (round.number, value)));
+            let numbered = reading.map(|value| (round.number, value));
+            readings.by_round.extend(numbered);
             readings.may_be.higher |= is_bound;
         }
         pooled.merge(&stats);

@@ -44,6 +44,15 @@ pub(crate) struct Readings {
 }
 
 impl Readings {
+    /// Readings that are not bounds.
+    pub(crate) fn new(metric: Metric, by_round: Vec<(u32, f64)>) -> Self {
+        Self {
+            metric,
+            by_round,
+            may_be: OpenSides::default(),
+        }
+    }
+
     pub(crate) fn at(&self, round: u32) -> Option<f64> {
         let at = self
             .by_round

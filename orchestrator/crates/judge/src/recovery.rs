@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::episode::{Episode, episodes};
-use self::trial::{Effect, TrialEffect};
+use self::trial::TrialRecovery;
 
 /// One event, or several that overlap.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -104,7 +104,7 @@ fn read(
     stream: usize,
     trial: &Measurement,
     times: &trial::Times,
-) -> Option<TrialEffect> {
+) -> Option<TrialRecovery> {
     let classes = trial.classes(workload.classes_of(stream)).iter();
     let traces: Vec<_> = classes
         .map(|class| &class.trace)
@@ -115,27 +115,21 @@ fn read(
 }
 
 impl Recovery {
-    fn of(stream: &str, readings: &[TrialEffect]) -> Self {
-        let split = |reading: &TrialEffect| match reading.effect {
-            Effect::Unaffected => (Aftermath::Unaffected, None),
-            Effect::Recovered(after_s) => (Aftermath::Recovered, Some(after_s)),
-            Effect::NotRecovered(after_s) => (Aftermath::NotRecovered, Some(after_s)),
-            Effect::Unknown => (Aftermath::Unknown, None),
-        };
-        let (rounds, times): (Vec<_>, Vec<_>) = readings.iter().map(split).unzip();
+    fn of(stream: &str, readings: &[TrialRecovery]) -> Self {
+        let rounds = Vec::from_iter(readings.iter().map(|reading| reading.outcome));
         let mut known = rounds.clone();
         known.retain(|round| *round != Aftermath::Unknown);
         known.sort();
         let outcome = *known.get(known.len() / 2).unwrap_or(&Aftermath::Unknown);
-        let alike = || (0..rounds.len()).filter(|&at| rounds[at] == outcome);
+        let alike = || readings.iter().filter(|reading| reading.outcome == outcome);
         let mut all = Point::default();
         readings.iter().for_each(|each| all.merge(&each.requests));
-        let slowest = alike().filter_map(|at| readings[at].requests.quantile_us(1.0));
+        let slowest = alike().filter_map(|reading| reading.requests.quantile_us(1.0));
         let resolutions = readings.iter().map(|reading| reading.resolution_s);
         Self {
             stream: (!stream.is_empty()).then(|| stream.into()),
             outcome,
-            recovery_s: Spread::of(alike().filter_map(|at| times[at])),
+            recovery_s: Spread::of(alike().filter_map(|reading| reading.after_s)),
             resolution_s: resolutions.fold(0.0, f64::max),
             requests: all.ok + all.errors,
             errors: all.errors,

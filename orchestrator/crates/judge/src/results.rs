@@ -100,6 +100,9 @@ pub struct CellResult {
     pub at_least: Vec<Metric>,
     pub disqualified: Option<Disqualified>,
     pub limited_by: LimitedBy,
+    /// Whether it counts as skipped only because the run ended first. It then has no `reason`.
+    #[serde(skip)]
+    pub never_ran: bool,
     /// Unset if no trial reached a limit.
     #[serde(skip)]
     pub limit: Option<Limit>,
@@ -279,7 +282,7 @@ impl TableResult {
     }
 
     /// Where its servers are ranked by speed: the tables of its streams, or else itself.
-    pub fn races(&self) -> &[TableResult] {
+    pub fn ranked_tables(&self) -> &[TableResult] {
         match &self.streams[..] {
             [] => std::slice::from_ref(self),
             streams => streams,
@@ -303,12 +306,6 @@ impl CellResult {
     pub fn logs(&self, metric: Metric) -> Option<Logs> {
         let reading = |round: &RoundResult| Some((round.round, *round.readings.get(&metric)?));
         let by_round = self.rounds.iter().filter_map(reading).collect();
-        let may_be = OpenSides::default();
-        Readings {
-            metric,
-            by_round,
-            may_be,
-        }
-        .logs()
+        Readings::new(metric, by_round).logs()
     }
 }

@@ -76,22 +76,15 @@ impl<'a> Comparer<'a> {
     pub(crate) fn pair(&self, cell: usize, against: usize) -> Option<Comparison> {
         let (ours, theirs) = (&self.readings[cell], &self.readings[against]);
         let ratio = ours.paired(theirs)?.estimate(self.alpha);
-        self.rule(
-            cell,
-            against,
-            ratio,
-            ours.may_be.over(theirs.may_be),
-            self.alpha,
-        )
+        let may_be = ours.may_be.over(theirs.may_be);
+        self.rule((cell, against), ratio, may_be, self.alpha)
     }
 
     /// One server's best setting against another's.
     pub(crate) fn best(&self, ours: Range<usize>, theirs: Range<usize>) -> Option<Comparison> {
         let (ours, theirs) = (self.eligible(ours), self.eligible(theirs));
-        self.picked(
-            (self.leader(&ours)?, &ours),
-            (self.leader(&theirs)?, &theirs),
-        )
+        let (cell, against) = (self.leader(&ours)?, self.leader(&theirs)?);
+        self.picked((cell, &ours), (against, &theirs))
     }
 
     /// Two cells, each with the settings that it was picked from.
@@ -120,13 +113,12 @@ impl<'a> Comparer<'a> {
         };
         let may_be = open_sides(ours).over(open_sides(theirs));
         let alpha = self.alpha / ours.len().max(theirs.len()) as f64;
-        self.rule(cell, against, ratio, may_be, alpha)
+        self.rule((cell, against), ratio, may_be, alpha)
     }
 
     fn rule(
         &self,
-        cell: usize,
-        against: usize,
+        (cell, against): (usize, usize),
         ratio: Estimate,
         may_be: OpenSides,
         alpha: f64,
@@ -137,15 +129,13 @@ impl<'a> Comparer<'a> {
             return None;
         }
         let logs = self.readings[cell].paired(&self.readings[against])?;
-        let ruling = self.verdict(cell, against, ratio, may_be);
+        let ruling = self.verdict((cell, against), ratio, may_be);
         let rounds_needed = (ruling == Err(Doubt::Noise)).then(|| {
             let to_tie =
                 ((1.0 + self.margin).ln() - logs.mean).min(logs.mean - (1.0 - self.margin).ln());
             let can_tie = may_be == OpenSides::default();
-            logs.rounds_for(
-                logs.mean.abs().max(if can_tie { to_tie } else { 0.0 }),
-                alpha,
-            )
+            let half_width = logs.mean.abs().max(if can_tie { to_tie } else { 0.0 });
+            logs.rounds_for(half_width, alpha)
         });
         Some(Comparison {
             cell: self.measured[cell].cell.id.clone(),
@@ -164,8 +154,7 @@ impl<'a> Comparer<'a> {
 
     fn verdict(
         &self,
-        cell: usize,
-        against: usize,
+        (cell, against): (usize, usize),
         ratio: Estimate,
         may_be: OpenSides,
     ) -> Result<Verdict, Doubt> {
@@ -177,10 +166,8 @@ impl<'a> Comparer<'a> {
             Verdict::Worse => &[against],
             Verdict::Tie | Verdict::Inconclusive => &[cell, against],
         };
-        match flattered
-            .iter()
-            .find_map(|&at| self.measured[at].disqualified)
-        {
+        let mut flattered = flattered.iter().map(|&at| &self.measured[at]);
+        match flattered.find_map(|cell| cell.disqualified) {
             Some(Disqualified::Errors) => Err(Doubt::Errors),
             Some(Disqualified::Audit) => Err(Doubt::Audit),
             None if verdict != Verdict::Inconclusive => Ok(verdict),

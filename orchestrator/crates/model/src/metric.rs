@@ -34,7 +34,7 @@ pub struct Description {
     pub title: &'static str,
     pub unit: Unit,
     pub higher_is_better: bool,
-    pub kind: Kind,
+    pub kind: MetricKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub enum Unit {
 
 /// Where a metric's readings come from.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum MetricKind {
     /// From a search over several trials.
     Search,
     /// From the load generator's counts.
@@ -85,7 +85,7 @@ impl Metric {
                 title: "Capacity",
                 unit: Unit::PerSecond,
                 higher_is_better: true,
-                kind: Kind::Search,
+                kind: MetricKind::Search,
             },
             Self::Throughput => &Description {
                 key: "throughput",
@@ -95,7 +95,7 @@ impl Metric {
                 title: "Throughput",
                 unit: Unit::PerSecond,
                 higher_is_better: true,
-                kind: Kind::Rate {
+                kind: MetricKind::Rate {
                     read: |trial| Some(trial.load.throughput()),
                 },
             },
@@ -107,7 +107,7 @@ impl Metric {
                 title: "Median latency",
                 unit: Unit::Micros,
                 higher_is_better: false,
-                kind: Kind::Latency { quantile: 0.5 },
+                kind: MetricKind::Latency { quantile: 0.5 },
             },
             Self::P99Us => &Description {
                 key: "p99_us",
@@ -117,7 +117,7 @@ impl Metric {
                 title: "p99 latency",
                 unit: Unit::Micros,
                 higher_is_better: false,
-                kind: Kind::Latency { quantile: 0.99 },
+                kind: MetricKind::Latency { quantile: 0.99 },
             },
             Self::CpuUsPerRequest => &Description {
                 key: "cpu_us_per_request",
@@ -127,7 +127,7 @@ impl Metric {
                 title: "CPU per request",
                 unit: Unit::Micros,
                 higher_is_better: false,
-                kind: Kind::Cost {
+                kind: MetricKind::Cost {
                     read: |trial| Some(trial.server_cores()? / trial.load.throughput() * 1e6),
                     resource: "CPU",
                     falls_with_load: true,
@@ -141,7 +141,7 @@ impl Metric {
                 title: "Peak memory",
                 unit: Unit::Bytes,
                 higher_is_better: false,
-                kind: Kind::Cost {
+                kind: MetricKind::Cost {
                     read: |trial| Some(trial.verified()?.server.resident_bytes as f64),
                     resource: "memory",
                     falls_with_load: false,
@@ -193,40 +193,40 @@ impl Metric {
         self.describe().higher_is_better
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> MetricKind {
         self.describe().kind
     }
 
     /// Set for a latency.
     pub fn quantile(self) -> Option<f64> {
         match self.kind() {
-            Kind::Latency { quantile } => Some(quantile),
-            Kind::Search | Kind::Rate { .. } | Kind::Cost { .. } => None,
+            MetricKind::Latency { quantile } => Some(quantile),
+            MetricKind::Search | MetricKind::Rate { .. } | MetricKind::Cost { .. } => None,
         }
     }
 
     pub fn is_search(self) -> bool {
-        matches!(self.kind(), Kind::Search)
+        matches!(self.kind(), MetricKind::Search)
     }
 
     pub fn is_latency(self) -> bool {
-        matches!(self.kind(), Kind::Latency { .. })
+        matches!(self.kind(), MetricKind::Latency { .. })
     }
 
     pub fn is_cost(self) -> bool {
-        matches!(self.kind(), Kind::Cost { .. })
+        matches!(self.kind(), MetricKind::Cost { .. })
     }
 
     pub fn falls_with_load(self) -> bool {
-        matches!(self.kind(), Kind::Cost { falls_with_load, .. } if falls_with_load)
+        matches!(self.kind(), MetricKind::Cost { falls_with_load, .. } if falls_with_load)
     }
 
     /// The factor that undoes a study's scaling, where every time was `scale` times shorter.
     pub fn unscaling(self, scale: f64) -> f64 {
         match self.kind() {
-            Kind::Search | Kind::Rate { .. } => 1.0 / scale,
-            Kind::Latency { .. } => scale,
-            Kind::Cost { .. } => 1.0,
+            MetricKind::Search | MetricKind::Rate { .. } => 1.0 / scale,
+            MetricKind::Latency { .. } => scale,
+            MetricKind::Cost { .. } => 1.0,
         }
     }
 
@@ -234,10 +234,10 @@ impl Metric {
     pub fn resolution(self, value: f64) -> f64 {
         const THREE_DIGITS: f64 = 0.001;
         match self.kind() {
-            Kind::Search => CAPACITY_STEP.ln() / 2.0,
+            MetricKind::Search => CAPACITY_STEP.ln() / 2.0,
             // Latency is recorded in whole microseconds.
-            Kind::Latency { .. } => THREE_DIGITS.max(1.0 / value),
-            Kind::Rate { .. } | Kind::Cost { .. } => THREE_DIGITS,
+            MetricKind::Latency { .. } => THREE_DIGITS.max(1.0 / value),
+            MetricKind::Rate { .. } | MetricKind::Cost { .. } => THREE_DIGITS,
         }
     }
 }

@@ -35,11 +35,8 @@ pub fn exact(value: f64) -> String {
 
 /// `1 round`, `5 rounds`
 pub fn counted(number: usize, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        count(number as u64),
-        if number == 1 { "" } else { "s" }
-    )
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", count(number as u64))
 }
 
 /// A share that is never rounded to nothing: `97%`, `1.2%`, `<0.1%`.

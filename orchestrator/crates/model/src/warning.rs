@@ -83,9 +83,8 @@ pub enum Warning {
     },
 
     Errors {
-        share: f64,
-        /// The count of each kind, as the load generator lists them.
-        kinds: String,
+        /// Pooled over the trials.
+        stats: Box<photofinish_load::Stats>,
         /// Set where the workload has events.
         outside_events: Option<u64>,
         disqualifies: bool,

@@ -8,7 +8,7 @@ use photofinish_model::record::{Status, error_share};
 use photofinish_model::show;
 
 use crate::document::{Hinted, Name};
-use crate::wording::figures;
+use crate::wording::{figures, reason};
 
 pub(crate) const NONE: &str = "-";
 
@@ -25,12 +25,8 @@ pub(crate) fn name(cell: &CellResult) -> Name {
 
 /// A figure without its interval. It has only two digits, or three if it is a rate.
 pub(crate) fn figure(cell: &CellResult, metric: Metric) -> String {
-    marked(
-        cell,
-        metric,
-        2 + i32::from(metric.unit() == Unit::PerSecond),
-    )
-    .unwrap_or(NONE.into())
+    let most_digits = 2 + i32::from(metric.unit() == Unit::PerSecond);
+    marked(cell, metric, most_digits).unwrap_or(NONE.into())
 }
 
 pub(crate) fn with_spread(cell: &CellResult, metric: Metric) -> String {
@@ -47,22 +43,14 @@ pub(crate) fn with_unit(cell: &CellResult, metric: Metric) -> String {
 }
 
 fn spread_after(cell: &CellResult, metric: Metric, unit: &str) -> String {
-    let Some(figure) = marked(cell, metric, 3) else {
-        return NONE.into();
-    };
-    match cell.metrics.get(&metric).and_then(figures::spread) {
-        Some(spread) => format!("{figure}{unit} {spread}"),
-        None => figure + unit,
-    }
+    let figure = marked(cell, metric, 3).map_or(NONE.into(), |figure| figure + unit);
+    figures::with_spread(figure, cell.metrics.get(&metric))
 }
 
 fn marked(cell: &CellResult, metric: Metric, most_digits: i32) -> Option<String> {
-    let is_rough = is_rough(cell, metric) && !cell.at_least.contains(&metric);
-    Some(format!(
-        "{}{}",
-        sign(false, is_rough),
-        figures::of_cell(cell, metric, most_digits)?
-    ))
+    let sign = sign(cell.at_least.contains(&metric), is_rough(cell, metric));
+    let value = figures::value(metric, cell.metrics.get(&metric)?, most_digits);
+    Some(format!("{sign}{value}"))
 }
 
 /// Whether it is a latency that the harness distorted.
@@ -77,10 +65,6 @@ pub(crate) fn sign(is_bound: bool, is_rough: bool) -> &'static str {
         (false, true) => "~",
         (false, false) => "",
     }
-}
-
-pub(crate) fn errors(cell: &CellResult) -> String {
-    error_rate(&cell.requests)
 }
 
 pub(crate) fn error_rate(requests: &Counts) -> String {
@@ -103,14 +87,14 @@ pub(crate) fn absence(cell: &CellResult) -> Option<&'static str> {
 pub(crate) fn absence_with_reason(cell: &CellResult) -> Option<Hinted> {
     Some(Hinted {
         text: absence(cell)?.into(),
-        hint: cell.reason.clone(),
+        hint: reason(cell),
     })
 }
 
 /// What has to be said beside the figures of a cell that cannot win.
 pub(crate) fn flaw(cell: &CellResult) -> Option<String> {
     Some(match cell.disqualified? {
-        Disqualified::Errors => format!("{} errors", errors(cell)),
+        Disqualified::Errors => format!("{} errors", error_rate(&cell.requests)),
         Disqualified::Audit => "failed the audit".into(),
     })
 }

@@ -18,20 +18,20 @@ use photofinish_judge::{
 use photofinish_model::record::{Run, Status};
 use photofinish_model::show::list;
 
-pub(crate) use self::frame::{Chart, Kind, STYLE, is_chart};
+pub(crate) use self::frame::{Chart, ChartKind, STYLE, is_chart};
 use self::lines::{Dot, Line, Mark};
 pub(crate) use self::pens::Pens;
 pub(crate) use self::scale::exact_estimate;
 use self::selection::{MOST_BARS, MOST_LINES, Selection, select};
 pub(crate) use self::time::study_over_time;
 use super::cell_text;
-use super::lists::group;
+use super::lists::{distinct, group};
 
 /// What a table's charts are drawn from.
 struct Subject<'a> {
     results: &'a Results,
     table: &'a TableResult,
-    /// The place in the run's results of the table, or of the one that it is a stream of.
+    /// Where the table is in the results. A stream has the place of its workload's table.
     place: usize,
     marks: &'a [Mark],
     pens: &'a Pens<'a>,
@@ -99,8 +99,9 @@ impl<'a> Subject<'a> {
             Some(_) => (along_axes, Vec::new()),
             None => (Vec::new(), along_axes),
         };
-        still.extend(bars::chart(self, &bars, leading, Kind::Leading));
-        still.extend(others.flat_map(|&metric| bars::chart(self, &bars, metric, Kind::Detail)));
+        still.extend(bars::chart(self, &bars, leading, ChartKind::Leading));
+        still
+            .extend(others.flat_map(|&metric| bars::chart(self, &bars, metric, ChartKind::Detail)));
         still.extend(tails::percentiles(self, &lines).filter(|_| !is_blend));
         still.extend(tails::probes(self, &lines));
         still.extend(after);
@@ -115,8 +116,9 @@ impl<'a> Subject<'a> {
         (still, moving)
     }
 
-    fn cells(&self) -> &'a [CellResult] {
-        &self.table.cells
+    fn selected(&self, selection: &Selection) -> Vec<&'a CellResult> {
+        let places = selection.places.iter();
+        places.map(|&at| &self.table.cells[at]).collect()
     }
 
     /// A line for each selected cell. One that has no dots still has its place in the legend.
@@ -134,15 +136,15 @@ impl<'a> Subject<'a> {
     }
 
     /// An empty chart of this table.
-    fn chart(&self, name: &str, title: &str, about: &str, kind: Kind) -> Chart {
-        Chart::new(self.place, kind, [&self.table.id, name], title, about)
+    fn chart(&self, name: &str, title: &str, kind: ChartKind) -> Chart {
+        Chart::new(self.place, kind, [&self.table.id, name], title)
     }
 }
 
 /// What must be said in a chart that sets these cells' figures against each other.
 fn caveat(metric: Metric, cells: &[&CellResult]) -> Option<String> {
     if metric.is_latency() {
-        return distortion(cells.iter().copied());
+        return distortion(cells);
     }
     let tables = group(cells.iter().map(|&cell| (&cell.table, cell)));
     let note = "At different rates, so not like for like: cost falls as load rises.";
@@ -151,20 +153,14 @@ fn caveat(metric: Metric, cells: &[&CellResult]) -> Option<String> {
 }
 
 fn at_equal_rates(cells: &[&CellResult]) -> bool {
-    let rates = || {
-        cells
-            .iter()
-            .filter_map(|cell| Some(cell.metrics.get(&Metric::Throughput)?.value))
-    };
+    let rate = |cell: &&CellResult| Some(cell.metrics.get(&Metric::Throughput)?.value);
+    let rates = || cells.iter().filter_map(rate);
     rates().fold(0.0, f64::max) <= rates().fold(f64::INFINITY, f64::min) * EQUAL_RATES
 }
 
-fn distortion<'a>(cells: impl IntoIterator<Item = &'a CellResult>) -> Option<String> {
-    let held_back = cells
-        .into_iter()
-        .filter(|cell| cell.limited_by.understates());
-    let servers = group(held_back.map(|cell| (cell.server.clone(), ())));
-    let names: Vec<_> = servers.into_iter().map(|(name, _)| name).collect();
+fn distortion(cells: &[&CellResult]) -> Option<String> {
+    let held_back = cells.iter().filter(|cell| cell.limited_by.understates());
+    let names = distinct(held_back.map(|cell| cell.server.clone()));
     let who = if names.len() > 3 {
         format!("{} servers", names.len())
     } else {
@@ -175,10 +171,8 @@ fn distortion<'a>(cells: impl IntoIterator<Item = &'a CellResult>) -> Option<Str
 
 /// A cell's label, with whatever makes its line less than it seems.
 fn legend(cell: &CellResult) -> String {
-    match cell_text::absence(cell)
-        .map(String::from)
-        .or(cell_text::flaw(cell))
-    {
+    let absence = cell_text::absence(cell).map(String::from);
+    match absence.or(cell_text::flaw(cell)) {
         Some(remark) => format!("{} ({remark})", cell.label()),
         None => cell.label(),
     }

@@ -10,10 +10,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::ranking::Standing;
-use super::wording::recovery;
+use super::wording::{reason, recovery};
 
 /// What the run needs columns for. Each axis gets one.
-struct Shape<'a> {
+struct Columns<'a> {
     workload: BTreeSet<&'a String>,
     server: BTreeSet<&'a String>,
     /// The other columns that only some runs have.
@@ -25,21 +25,18 @@ struct Shape<'a> {
 }
 
 #[derive(Default)]
-struct Row {
-    columns: Vec<String>,
+struct CsvRow {
+    headings: Vec<String>,
     fields: Vec<String>,
 }
 
 pub fn csv(results: &Results) -> String {
     let names = |params: fn(&CellResult) -> &Params| {
-        results
-            .cells()
-            .flat_map(|cell| params(cell).keys())
-            .collect()
+        BTreeSet::from_iter(results.cells().flat_map(|cell| params(cell).keys()))
     };
     let any = |has: fn(&CellResult) -> bool| results.cells().any(has);
     let events = results.cells().map(|cell| cell.events.len());
-    let shape = Shape {
+    let columns = Columns {
         workload: names(|cell| &cell.workload_params),
         server: names(|cell| &cell.server_params),
         has_parts: any(|cell| !cell.streams.is_empty() || !cell.classes.is_empty()),
@@ -58,9 +55,9 @@ pub fn csv(results: &Results) -> String {
         for (place, cell) in table.cells.iter().enumerate() {
             let parts = cell.streams.iter().chain(&cell.classes).map(Some);
             for part in [None].into_iter().chain(parts) {
-                let row = row(table, place, part, &shape);
+                let row = row(table, place, part, &columns);
                 if !std::mem::replace(&mut has_heading, true) {
-                    writer.write_record(&row.columns).expect(in_memory);
+                    writer.write_record(&row.headings).expect(in_memory);
                 }
                 writer.write_record(&row.fields).expect(in_memory);
             }
@@ -69,30 +66,20 @@ pub fn csv(results: &Results) -> String {
     String::from_utf8_lossy(&writer.into_inner().expect(in_memory)).into()
 }
 
-fn row(table: &TableResult, place: usize, part: Option<&PartResult>, shape: &Shape) -> Row {
+fn row(table: &TableResult, place: usize, part: Option<&PartResult>, columns: &Columns) -> CsvRow {
     let cell = &table.cells[place];
-    let mut row = Row::default();
+    let mut row = CsvRow::default();
     row.add("cell", &cell.id);
-    for (party, name, axes, params) in [
-        (
-            "workload",
-            &cell.workload,
-            &shape.workload,
-            &cell.workload_params,
-        ),
-        ("server", &cell.server, &shape.server, &cell.server_params),
-    ] {
-        row.add(party, name);
-        for axis in axes {
-            row.add(&format!("{party}.{axis}"), params.get(*axis));
-        }
-    }
-    if shape.has_parts {
+    row.add("workload", &cell.workload);
+    row.axes("workload", &columns.workload, &cell.workload_params);
+    row.add("server", &cell.server);
+    row.axes("server", &columns.server, &cell.server_params);
+    if columns.has_parts {
         row.add("stream", part.and_then(|part| part.stream.as_ref()));
         row.add("class", part.and_then(|part| part.class.as_ref()));
     }
     row.add("status", cell.status);
-    row.add("reason", &cell.reason);
+    row.add("reason", reason(cell));
     row.add("rounds", cell.rounds.len());
     let (metrics, at_least, requests) = match part {
         Some(part) => (&part.metrics, &part.at_least, &part.requests),
@@ -101,22 +88,21 @@ fn row(table: &TableResult, place: usize, part: Option<&PartResult>, shape: &Sha
     for metric in Metric::ALL {
         let (name, estimate) = (metric.describe().key, metrics.get(&metric));
         row.estimate(name, estimate);
-        row.add(
-            &format!("{name}_at_least"),
-            estimate.map(|_| at_least.contains(&metric)),
-        );
+        let is_bound = estimate.map(|_| at_least.contains(&metric));
+        row.add(&format!("{name}_at_least"), is_bound);
     }
     // The row's stream, if it is one, and the table that judges the row. A class has none.
     let stream = part.and_then(|part| cell.streams.iter().position(|s| std::ptr::eq(s, part)));
-    let race = match part {
-        Some(_) => stream.map(|stream| &table.races()[stream]),
+    let ranked = match part {
+        Some(_) => stream.map(|stream| &table.ranked_tables()[stream]),
         None => Some(table),
     };
-    let judged = race.map(|race| &race.cells[place]);
-    let comparison = race
-        .and_then(|race| Standing::of(race, &race.cells[place], race.leading_metric).comparison());
+    let judged = ranked.map(|ranked| &ranked.cells[place]);
+    let comparison = ranked.and_then(|ranked| {
+        Standing::of(ranked, &ranked.cells[place], ranked.leading_metric).comparison()
+    });
     let against = comparison.map(|comparison| &table.cells_of(comparison).1.id);
-    row.add("leading_metric", race.map(|race| race.leading_metric));
+    row.add("leading_metric", ranked.map(|ranked| ranked.leading_metric));
     row.add("against", against);
     row.estimate("ratio", comparison.map(|c| &c.ratio));
     row.add("ratio_may_be_higher", comparison.map(|c| c.may_be.higher));
@@ -127,36 +113,38 @@ fn row(table: &TableResult, place: usize, part: Option<&PartResult>, shape: &Sha
     row.add("errors", requests.errors());
     row.add("disqualified", judged.and_then(|cell| cell.disqualified));
     let whole = part.is_none().then_some(cell);
-    row.add(
-        "threads",
-        whole.and_then(|cell| Some(cell.resources.as_ref()?.threads)),
-    );
+    let resources = whole.and_then(|cell| cell.resources.as_ref());
+    row.add("threads", resources.map(|used| used.threads));
     let limited = judged.filter(|cell| cell.status == Status::Ok);
     row.add("limited_by", limited.map(|cell| cell.limited_by));
     let warnings = whole.iter().flat_map(|cell| &cell.warnings);
-    row.add(
-        "warnings",
-        Vec::from_iter(warnings.map(|w| w.warning.code())).join(" "),
-    );
-    if shape.has_targets {
+    let codes = Vec::from_iter(warnings.map(|raised| raised.warning.code()));
+    row.add("warnings", codes.join(" "));
+    if columns.has_targets {
         row.target(table, whole);
     }
-    if shape.has_pool_waits {
+    if columns.has_pool_waits {
         row.add("pool_wait_s", whole.and_then(|cell| cell.pool_wait_s));
     }
-    if shape.has_relay {
+    if columns.has_relay {
         let relay = whole.and_then(|cell| cell.relay);
         row.add("relay_excess_s", relay.map(|relay| relay.excess_s));
         row.add("relay_cores", relay.map(|relay| relay.cores));
     }
     let stream = stream.or(whole.filter(|cell| cell.streams.is_empty()).map(|_| 0));
-    for at in 0..shape.events {
+    for at in 0..columns.events {
         row.event(at, judged.map(|_| cell), stream);
     }
     row
 }
 
-impl Row {
+impl CsvRow {
+    fn axes(&mut self, of: &str, axes: &BTreeSet<&String>, params: &Params) {
+        for axis in axes {
+            self.add(&format!("{of}.{axis}"), params.get(*axis));
+        }
+    }
+
     fn target(&mut self, table: &TableResult, cell: Option<&CellResult>) {
         let target = cell.and_then(|cell| cell.target.as_ref());
         let mut choices = table.decision.iter().flat_map(|each| &each.choices);
@@ -167,10 +155,7 @@ impl Row {
         self.add("cores", target.and_then(|target| Some(target.cores?.value)));
         let headroom = target.and_then(|target| target.headroom.as_ref());
         self.add("headroom", headroom.map(|headroom| headroom.factor));
-        self.add(
-            "headroom_at_least",
-            headroom.map(|headroom| headroom.at_least),
-        );
+        self.add("headroom_at_least", headroom.map(|it| it.at_least));
     }
 
     fn event(&mut self, at: usize, cell: Option<&CellResult>, stream: Option<usize>) {
@@ -178,26 +163,19 @@ impl Row {
         let recovery = event.zip(stream).map(|(event, at)| &event.streams[at]);
         let time = recovery.and_then(|recovery| recovery.recovery_s);
         let column = |name: &str| format!("event{}{name}", at + 1);
-        self.add(
-            &column(""),
-            event.and(cell).map(|cell| recovery::event(cell, at)),
-        );
-        self.add(
-            &column("_peak_memory_bytes"),
-            event.and_then(|event| event.peak_memory_bytes),
-        );
-        self.add(
-            &column("_outcome"),
-            recovery.map(|recovery| recovery.outcome),
-        );
-        self.add(&column("_errors"), recovery.map(|recovery| recovery.errors));
+        let name = event.and(cell).map(|cell| recovery::event(cell, at));
+        let peak = event.and_then(|event| event.peak_memory_bytes);
+        self.add(&column(""), name);
+        self.add(&column("_peak_memory_bytes"), peak);
+        self.add(&column("_outcome"), recovery.map(|it| it.outcome));
+        self.add(&column("_errors"), recovery.map(|it| it.errors));
         self.add(&column("_recovery_s"), time.map(|time| time.median));
         self.add(&column("_recovery_s_least"), time.map(|time| time.least));
         self.add(&column("_recovery_s_most"), time.map(|time| time.most));
     }
 
     fn add(&mut self, column: &str, value: impl Serialize) {
-        self.columns.push(field(column));
+        self.headings.push(field(column));
         self.fields.push(field(value));
     }
 

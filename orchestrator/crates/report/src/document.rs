@@ -3,8 +3,10 @@
 
 mod grid;
 
+use photofinish_judge::Metric;
+
 pub(crate) use self::grid::{Basis, Column, Entry, Grid, Group, Hinted, Holds, Name, Ratio};
-use crate::charts::Kind as ChartKind;
+use crate::charts::ChartKind;
 
 pub(crate) struct Document {
     pub title: String,
@@ -68,19 +70,19 @@ pub(crate) enum Block {
     Answer(Grid),
     /// The main table: an untitled grid of cells against their baseline.
     Ranking(Grid),
-    /// `servers` are all those of the run, whichever races they entered.
-    Races {
+    /// `servers` are all those of the run, whichever boards they are on.
+    Scoreboards {
         servers: Vec<String>,
-        races: Vec<Race>,
+        boards: Vec<Scoreboard>,
     },
-    Claims(Vec<Claim>),
+    Claims(Vec<ClaimText>),
     Panels(Vec<Panel>),
     /// What is said under a main table, and the codes of the warnings about its cells.
     Remarks {
         remarks: Vec<Remark>,
         warning_codes: Vec<String>,
     },
-    Warnings(Vec<Warning>),
+    Warnings(Vec<WarningText>),
     Charts(Charts),
 }
 
@@ -91,18 +93,15 @@ pub(crate) struct Facts {
 }
 
 /// Each server's best figure under one load.
-pub(crate) struct Race {
+pub(crate) struct Scoreboard {
     pub title: String,
     /// The panel that has all its figures.
     pub panel: usize,
-    pub metric: &'static str,
-    pub higher_is_better: bool,
-    /// Which way is better, in words.
-    pub direction: &'static str,
-    pub entrants: Vec<Entrant>,
+    pub metric: Metric,
+    pub scores: Vec<Score>,
 }
 
-pub(crate) struct Entrant {
+pub(crate) struct Score {
     pub name: Name,
     /// Why it has no figure, in which case the rest is not shown.
     pub absence: Option<Hinted>,
@@ -111,8 +110,8 @@ pub(crate) struct Entrant {
     pub flaw: Option<String>,
 }
 
-pub(crate) struct Claim {
-    pub outcome: &'static str,
+pub(crate) struct ClaimText {
+    pub outcome: String,
     pub text: String,
     pub evidence: String,
 }
@@ -134,7 +133,7 @@ pub(crate) struct Remark {
     pub log: Vec<String>,
 }
 
-pub(crate) struct Warning {
+pub(crate) struct WarningText {
     pub code: String,
     /// What was seen in the first cells, the likely cause and what to try.
     pub text: String,

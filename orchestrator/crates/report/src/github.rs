@@ -6,7 +6,7 @@ use photofinish_model::units::printable;
 use serde::Serialize;
 
 use super::cell_text::{absence, flaw};
-use super::wording::{Named, figures};
+use super::wording::{figures, key};
 
 pub struct Benchmarks {
     pub json: String,
@@ -18,7 +18,7 @@ pub struct Benchmarks {
 }
 
 #[derive(Serialize)]
-struct Entry {
+struct Benchmark {
     name: String,
     unit: &'static str,
     value: f64,
@@ -34,7 +34,7 @@ pub fn github_benchmark(results: &Results, metric: Metric) -> Benchmarks {
         .iter()
         .flat_map(|table| match metric.is_cost() {
             true => std::slice::from_ref(table),
-            false => table.races(),
+            false => table.ranked_tables(),
         });
     for cell in tables.flat_map(|table| &table.cells) {
         match entry(cell, metric) {
@@ -54,7 +54,7 @@ pub fn github_benchmark(results: &Results, metric: Metric) -> Benchmarks {
     }
 }
 
-fn entry(cell: &CellResult, metric: Metric) -> Result<Entry, String> {
+fn entry(cell: &CellResult, metric: Metric) -> Result<Benchmark, String> {
     // The action compares bare values, and would take a fast but faulty server for a gain.
     if let Some(why) = absence(cell).map(String::from).or(flaw(cell)) {
         return Err(why);
@@ -69,7 +69,7 @@ fn entry(cell: &CellResult, metric: Metric) -> Result<Entry, String> {
     let range: Vec<_> = bound.into_iter().chain(figures::spread(estimate)).collect();
     // Its comments put the name between backticks in a table.
     let name = printable(&cell.id).replace(['`', '|', '\n'], "_");
-    Ok(Entry {
+    Ok(Benchmark {
         name: format!("{name} {}", metric.name()),
         unit: metric.unit().name(),
         value: (estimate.value * 1e3).round() / 1e3,
@@ -77,7 +77,7 @@ fn entry(cell: &CellResult, metric: Metric) -> Result<Entry, String> {
         extra: format!(
             "{}\nlimited by: {}",
             counted(cell.rounds.len(), "round"),
-            cell.limited_by.name()
+            key(cell.limited_by)
         ),
     })
 }

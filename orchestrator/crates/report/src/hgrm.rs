@@ -6,15 +6,15 @@ use photofinish_judge::CellResult;
 use photofinish_load::Latency;
 use photofinish_model::files::file_name;
 
-use super::File;
+use super::ReportFile;
 
 /// The rows for each halving of the distance to 100 %. The plotter lines files up row by row, so
 /// this has to be HdrHistogram's own default.
 const TICKS: f64 = 5.0;
 
 /// `None` for a cell that has no latency.
-pub fn hgrm(cell: &CellResult) -> Option<File> {
-    Some(File {
+pub fn hgrm(cell: &CellResult) -> Option<ReportFile> {
+    Some(ReportFile {
         path: format!("hgrm/{}.hgrm", file_name(&cell.id)),
         text: distribution(&cell.pooled.latency)?,
     })

@@ -3,6 +3,7 @@
 //! Most of the judge's types serialise themselves. Those that have words in the file are wrapped
 //! here. The fields keep their order in the file, and their doc comments go into the schema.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use photofinish_judge::{
@@ -75,7 +76,7 @@ pub struct WarningJson {
 #[schemars(rename = "CellResult")]
 struct CellJson<'a> {
     #[serde(flatten)]
-    cell: &'a CellResult,
+    cell: Cow<'a, CellResult>,
     limited_by_evidence: Option<String>,
     resources: &'a Option<ServerUse>,
     warnings: Vec<WarningJson>,
@@ -133,6 +134,7 @@ pub fn json(results: &Results) -> String {
         evidence: claims::evidence(result),
         checks: &result.checks,
     });
+    let warnings = warning::of_run(results).into_iter();
     let file = ResultsJson {
         format: FORMAT,
         title: &results.title,
@@ -143,7 +145,7 @@ pub fn json(results: &Results) -> String {
         hosts: &results.hosts,
         decisions: decisions.collect(),
         findings: findings(results),
-        warnings: results.warnings.iter().map(WarningJson::from).collect(),
+        warnings: warnings.map(WarningJson::from).collect(),
         tables: &results.tables,
         cells: results.cells().map(cell).collect(),
         comparisons: results.comparisons(),
@@ -185,8 +187,12 @@ fn cell(cell: &CellResult) -> CellJson<'_> {
         event: recovery::event(cell, at),
         result,
     };
+    let mut worded = Cow::Borrowed(cell);
+    if cell.never_ran {
+        worded.to_mut().reason = wording::reason(cell);
+    }
     CellJson {
-        cell,
+        cell: worded,
         limited_by_evidence: wording::limit(cell),
         resources: &cell.resources,
         warnings: warnings.collect(),

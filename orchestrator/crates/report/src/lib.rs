@@ -35,7 +35,7 @@ pub const PAGE: &str = "report.html";
 
 /// The contents of a file, and its path in the results folder.
 #[derive(Debug, PartialEq)]
-pub struct File {
+pub struct ReportFile {
     pub path: String,
     pub text: String,
 }
@@ -65,7 +65,7 @@ pub fn lines(build: &Build) -> String {
 }
 
 /// Everything that a results folder holds beside the trials and the logs.
-pub fn files(run: &Run, results: &Results) -> Vec<File> {
+pub fn files(run: &Run, results: &Results) -> Vec<ReportFile> {
     let charts = charts::draw(run, results);
     let (document, pens) = (sections::document(results), Pens::new(results));
     let reports = [
@@ -74,11 +74,11 @@ pub fn files(run: &Run, results: &Results) -> Vec<File> {
         ("report.md", render::markdown::document(&document)),
         (PAGE, render::html::document(&document, &charts, &pens)),
     ];
-    let reports = reports.map(|(path, text)| File {
+    let reports = reports.map(|(path, text)| ReportFile {
         path: path.into(),
         text,
     });
-    let charts = charts.iter().map(|chart| File {
+    let charts = charts.iter().map(|chart| ReportFile {
         path: chart.path(),
         text: chart.standalone(),
     });

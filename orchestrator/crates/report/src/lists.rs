@@ -1,6 +1,6 @@
 //! Grouping and shortening lists.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use photofinish_model::show::list;
@@ -22,6 +22,12 @@ pub(crate) fn group<K: Clone + Eq + Hash, V>(
         groups[place].1.push(value);
     }
     groups
+}
+
+/// Each item once, in the order in which they first appear.
+pub(crate) fn distinct<T: Clone + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    items.filter(|item| seen.insert(item.clone())).collect()
 }
 
 /// Lists `names`, or the first few of many.

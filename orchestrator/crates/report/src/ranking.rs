@@ -37,36 +37,13 @@ impl<'a> Standing<'a> {
         Some(format!("{sign}{}", figures::ratio(&comparison.ratio)))
     }
 
-    /// The ratio's interval, open on the side where a figure is only a bound.
-    fn interval(self) -> Option<String> {
-        let comparison = self.comparison()?;
-        let (low, high) = figures::ends(comparison.ratio.bounds()?);
-        match (comparison.may_be.higher, comparison.may_be.lower) {
-            (true, false) | (false, false) if low == "0" => Some("too noisy".into()),
-            (false, false) => Some(format!("{low} to {high}")),
-            (true, false) => Some(format!("{low} or more")),
-            (false, true) => Some(format!("{high} or less")),
-            (true, true) => None,
-        }
-    }
-
     /// A single round gives no verdict.
     pub(crate) fn verdict(self) -> Option<Verdict> {
         let comparison = self.comparison()?;
         (comparison.doubt != Some(Doubt::OneRound)).then_some(comparison.verdict)
     }
 
-    fn doubt(self) -> Option<&'static str> {
-        match self.comparison()?.doubt? {
-            Doubt::OneRound => Some("one round"),
-            Doubt::Errors => Some("errors"),
-            Doubt::Audit => Some("audit"),
-            Doubt::Bound => Some("only a bound"),
-            Doubt::Noise => None,
-        }
-    }
-
-    fn ratio(self, hint: Option<String>) -> Ratio {
+    pub(crate) fn ratio(self) -> Ratio {
         Ratio {
             basis: match self {
                 Self::Baseline => Basis::Baseline,
@@ -75,21 +52,41 @@ impl<'a> Standing<'a> {
             },
             value: self.value(),
             verdict: self.verdict(),
-            interval: self.interval(),
-            doubt: self.doubt(),
-            hint,
+            interval: self.comparison().and_then(interval),
+            doubt: self.comparison().and_then(|it| doubt(it.doubt?)),
+            hint: None,
         }
     }
 
     /// For a document, with the comparison's sentence as a hint.
     pub(crate) fn explained(self, results: &Results, table: &TableResult) -> Ratio {
         let sentence = |each| findings::comparison(table, each, results.plan.margin);
-        self.ratio(self.comparison().map(sentence))
+        Ratio {
+            hint: self.comparison().map(sentence),
+            ..self.ratio()
+        }
     }
+}
 
-    /// `better, 1.52×`
-    pub(crate) fn text(self) -> String {
-        self.ratio(None).text()
+/// The ratio's interval, open on the side where a figure is only a bound.
+fn interval(comparison: &Comparison) -> Option<String> {
+    let (low, high) = figures::ends(comparison.ratio.bounds()?);
+    match (comparison.may_be.higher, comparison.may_be.lower) {
+        (_, false) if low == "0" => Some("too noisy".into()),
+        (false, false) => Some(format!("{low} to {high}")),
+        (true, false) => Some(format!("{low} or more")),
+        (false, true) => Some(format!("{high} or less")),
+        (true, true) => None,
+    }
+}
+
+fn doubt(doubt: Doubt) -> Option<&'static str> {
+    match doubt {
+        Doubt::OneRound => Some("one round"),
+        Doubt::Errors => Some("errors"),
+        Doubt::Audit => Some("audit"),
+        Doubt::Bound => Some("only a bound"),
+        Doubt::Noise => None,
     }
 }
 
@@ -134,10 +131,8 @@ pub(crate) fn finish<'a>(table: &'a TableResult) -> Vec<(&'a CellResult, Standin
         let comparison = plain
             .iter()
             .find(|c| c.metric == metric && c.cell == cell.id && c.against == *against);
-        Some((
-            cell,
-            comparison.map_or(Standing::Uncompared, Standing::Against),
-        ))
+        let standing = comparison.map_or(Standing::Uncompared, Standing::Against);
+        Some((cell, standing))
     };
     servers.filter_map(entry).collect()
 }

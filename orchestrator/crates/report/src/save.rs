@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use photofinish_model::files::replace_unsynced;
 
 use crate::charts::is_chart;
-use crate::{CHARTS, File};
+use crate::{CHARTS, ReportFile};
 
 /// Writes a run's reports, in place of any that were made before.
-pub fn write_reports(folder: &Path, files: &[File]) -> Result<()> {
+pub fn write_reports(folder: &Path, files: &[ReportFile]) -> Result<()> {
     let mut written = HashSet::new();
     for file in files {
         written.insert(write(folder, file)?);
@@ -30,7 +30,7 @@ pub fn write_reports(folder: &Path, files: &[File]) -> Result<()> {
     Ok(())
 }
 
-pub fn write(folder: &Path, file: &File) -> Result<PathBuf> {
+pub fn write(folder: &Path, file: &ReportFile) -> Result<PathBuf> {
     let path = folder.join(&file.path);
     let parent = path.parent().unwrap_or(folder);
     fs::create_dir_all(parent).with_context(|| format!("cannot create {}", parent.display()))?;

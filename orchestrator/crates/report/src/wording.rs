@@ -9,71 +9,31 @@ mod limit;
 pub mod recovery;
 pub mod warning;
 
-use photofinish_judge::{Aftermath, ClaimOutcome, LimitedBy, TargetOutcome, Verdict};
+use photofinish_judge::CellResult;
+use serde::Serialize;
 
 pub use self::findings::findings;
 pub use self::gate::gate;
 pub use self::limit::limit;
 
-/// An outcome as a table shows it.
-pub(crate) trait Named {
-    fn name(self) -> &'static str;
+/// Stands in for a reason that the saved run should have, and does not.
+pub(crate) const NO_REASON: &str = "no reason was recorded";
+
+/// Why a cell was not measured.
+pub fn reason(cell: &CellResult) -> Option<String> {
+    let interrupted = "the run was interrupted before this cell was measured";
+    cell.reason
+        .clone()
+        .or(cell.never_ran.then(|| interrupted.into()))
 }
 
-impl Named for Verdict {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Better => "better",
-            Self::Worse => "worse",
-            Self::Tie => "tie",
-            Self::Inconclusive => "inconclusive",
-        }
-    }
+/// One of the judge's plain enums as `results.json` spells it: `load-generator`.
+pub(crate) fn key(variant: impl Serialize) -> String {
+    let value = serde_json::to_value(variant).unwrap_or_default();
+    value.as_str().expect("a plain variant is a string").into()
 }
 
-impl Named for LimitedBy {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Server => "server",
-            Self::LoadGenerator => "load-generator",
-            Self::Service => "service",
-            Self::SharedCpu => "shared-cpu",
-            Self::Network => "network",
-            Self::Pool => "pool",
-            Self::OfferedLoad => "offered-load",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-impl Named for TargetOutcome {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Meets => "meets",
-            Self::Unsure => "unsure",
-            Self::Misses => "misses",
-        }
-    }
-}
-
-impl Named for ClaimOutcome {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Holds => "holds",
-            Self::DoesNotHold => "does not hold",
-            Self::Inconclusive => "inconclusive",
-            Self::NotApplicable => "not applicable",
-        }
-    }
-}
-
-impl Named for Aftermath {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Unaffected => "unaffected",
-            Self::Recovered => "recovered",
-            Self::NotRecovered => "not recovered",
-            Self::Unknown => "unknown",
-        }
-    }
+/// The same as words: `does not hold`.
+pub(crate) fn words(variant: impl Serialize) -> String {
+    key(variant).replace('-', " ")
 }

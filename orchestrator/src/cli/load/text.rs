@@ -2,6 +2,7 @@
 
 use photofinish_load::{Arrivals, Latency, Outcome, Shape, Spec, Stats};
 use photofinish_model::secrets::mask_urls;
+use photofinish_model::show::{count, counted};
 use photofinish_model::units::{printable, show_duration};
 
 use super::histogram;
@@ -10,12 +11,9 @@ const COLUMNS: [&str; 8] = ["min", "mean", "stdev", "p50", "p90", "p99", "p999",
 
 pub(super) fn render(url: &str, spec: &Spec, outcome: &Outcome) -> String {
     let stats = outcome.stats();
+    let request = format!("{} {}", spec.classes[0].request.method, mask_urls(url));
     let mut lines = vec![
-        printable(&format!(
-            "{} {}",
-            spec.classes[0].request.method,
-            mask_urls(url)
-        )),
+        printable(&request),
         describe_run(spec, outcome),
         String::new(),
     ];
@@ -47,11 +45,14 @@ pub(super) fn render(url: &str, spec: &Spec, outcome: &Outcome) -> String {
 }
 
 fn describe_run(spec: &Spec, outcome: &Outcome) -> String {
-    let connections = plural(spec.shape.connections().into(), "connection");
+    let connections = counted(spec.shape.connections() as usize, "connection");
     let mut parts = vec![match spec.shape {
         Shape::Closed { .. } => connections,
         Shape::Count { requests, .. } => {
-            format!("{} over {connections}", plural(requests, "request"))
+            format!(
+                "{} over {connections}",
+                counted(requests as usize, "request")
+            )
         }
         Shape::Open { arrivals, .. } => match arrivals {
             Arrivals::Even => format!("even arrivals over at most {connections}"),
@@ -59,7 +60,7 @@ fn describe_run(spec: &Spec, outcome: &Outcome) -> String {
         },
         Shape::Users { users, think, .. } => format!(
             "{} pausing {}..{}",
-            plural(users.into(), "user"),
+            counted(users as usize, "user"),
             show_duration(think.0),
             show_duration(think.1)
         ),
@@ -70,7 +71,7 @@ fn describe_run(spec: &Spec, outcome: &Outcome) -> String {
     if !spec.keep_alive {
         parts.push("no keep-alive".into());
     }
-    let threads = plural(outcome.threads.into(), "thread");
+    let threads = counted(outcome.threads as usize, "thread");
     parts.push(format!("{threads} on {}", outcome.engine.name()));
     let stopped = if outcome.interrupted {
         "stopped after "
@@ -89,28 +90,24 @@ fn totals(outcome: &Outcome, stats: &Stats) -> Vec<(&'static str, String)> {
     }
     let mut counts = format!(
         "{}, of which {} ok",
-        grouped(requests.total),
-        grouped(requests.ok)
+        count(requests.total),
+        count(requests.ok)
     );
     if requests.unfinished > 0 {
-        counts += &format!(" and {} unfinished", grouped(requests.unfinished));
+        counts += &format!(" and {} unfinished", count(requests.unfinished));
     }
     let [asked, opened, answered] =
-        [connections.asked, connections.opened, connections.answered].map(grouped);
+        [connections.asked, connections.opened, connections.answered].map(count);
     let [received, sent] = [stats.bytes_received, stats.bytes_sent].map(size);
 
     let mut totals = vec![("Throughput", throughput), ("Requests", counts)];
     totals.extend(stats.describe_errors().map(|errors| ("Errors", errors)));
+    let connections = format!("{asked} asked, {opened} opened, {answered} answered");
+    let busy = format!("{:.0}% of the busiest thread", outcome.busy * 100.0);
     totals.extend([
-        (
-            "Connections",
-            format!("{asked} asked, {opened} opened, {answered} answered"),
-        ),
+        ("Connections", connections),
         ("Transfer", format!("{received} received, {sent} sent")),
-        (
-            "Client CPU",
-            format!("{:.0}% of the busiest thread", outcome.busy * 100.0),
-        ),
+        ("Client CPU", busy),
     ]);
     totals
 }
@@ -121,11 +118,8 @@ fn figures(latency: &Latency) -> Option<[String; 8]> {
         of.min, of.mean, of.stdev, of.p50, of.p90, of.p99, of.p999, of.max,
     ];
     Some(std::array::from_fn(|column| {
-        let mark = if bounds.contains(&COLUMNS[column]) {
-            "≥"
-        } else {
-            ""
-        };
+        let is_bound = bounds.contains(&COLUMNS[column]);
+        let mark = if is_bound { "≥" } else { "" };
         format!("{mark}{}", time(values[column]))
     }))
 }
@@ -162,20 +156,8 @@ fn rate(per_second: f64) -> String {
     if per_second < 1000.0 {
         format!("{per_second:.2}")
     } else {
-        grouped(per_second.round() as u64)
+        count(per_second.round() as u64)
     }
-}
-
-fn grouped(count: u64) -> String {
-    indicatif::HumanCount(count).to_string()
-}
-
-fn plural(count: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        grouped(count),
-        if count == 1 { "" } else { "s" }
-    )
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use photofinish_model::record::{Header, Measurement, Status};
 
 use super::Missing;
 use super::pick::CellWindow;
-use crate::history::History;
+use crate::history::{History, Round};
 use crate::interval::{Estimate, Logs, mean};
 use crate::measured::MeasuredCell;
 use crate::readings::{EQUAL_RATES, OpenSides};
@@ -39,25 +39,19 @@ impl Reader<'_> {
         if let Quantity::HandlerLines | Quantity::Lines = quantity {
             return self.lines(measured, quantity);
         }
-        match self.histories[part.cell]
-            .stopped_by()
-            .map(|trial| trial.status)
-        {
+        let stopped = self.histories[part.cell].stopped_by();
+        match stopped.map(|trial| trial.status) {
             Some(Status::Skipped) => return Err(Missing::Skipped(id())),
             Some(Status::Failed | Status::Ok) => return Err(Missing::Failed(id())),
-            None if measured.rounds.is_empty() => {
-                return Err(Missing::NotRunYet(id()));
-            }
+            None if measured.rounds.is_empty() => return Err(Missing::NotRunYet(id())),
             None => {}
         }
 
         let metric = quantity.metric();
         let whole = metric.map(|metric| measured.readings(metric));
         let each_round = |read: &dyn Fn(&Measurement) -> Option<f64>| {
-            let rounds = measured.rounds.iter();
-            Vec::from_iter(
-                rounds.filter_map(|round| Some((round.number, read(round.measurement?)?))),
-            )
+            let reading = |round: &Round| Some((round.number, read(round.measurement?)?));
+            Vec::from_iter(measured.rounds.iter().filter_map(reading))
         };
         let readings = match (&whole, &part.during) {
             (Some(whole), None) => whole.by_round.clone(),
@@ -80,11 +74,9 @@ impl Reader<'_> {
         });
         let factor = metric.map_or(1.0, |metric| metric.unscaling(scale));
         let rates = measured.measurements().map(|trial| trial.load.throughput());
+        let unscaled = |(round, value)| (round, value * factor);
         Ok(Figures {
-            by_round: readings
-                .into_iter()
-                .map(|(round, value)| (round, value * factor))
-                .collect(),
+            by_round: readings.into_iter().map(unscaled).collect(),
             resolution: metric.unwrap_or(Metric::Throughput).resolution(typical),
             may_be,
             at_rate: metric.filter(|it| it.falls_with_load()).zip(mean(rates)),
@@ -96,16 +88,10 @@ impl Reader<'_> {
         let lines = server
             .builtin()
             .and_then(|kind| self.header.build.lines.get(kind.name()));
-        let lines = lines.ok_or_else(|| Missing::LinesNotCounted {
-            server: server.name.clone(),
-        })?;
-        let io = if quantity == Quantity::Lines {
-            lines.io
-        } else {
-            0
-        };
+        let lines = lines.ok_or_else(|| Missing::LinesNotCounted(server.name.clone()))?;
+        let io = (quantity == Quantity::Lines).then_some(lines.io);
         Ok(Figures {
-            by_round: [(1, (lines.handlers + io) as f64)].into(),
+            by_round: [(1, (lines.handlers + io.unwrap_or(0)) as f64)].into(),
             resolution: 0.0,
             may_be: OpenSides::default(),
             at_rate: None,

@@ -22,24 +22,15 @@ pub(crate) struct Picker<'a> {
 impl Picker<'_> {
     /// Each cell of `of`, with each of its counterparts in `against` if the claim has that.
     pub(crate) fn pairs(&self, claim: &Claim) -> Vec<(CellWindow, Option<CellWindow>)> {
-        let parts = self
-            .matching(&claim.of, |_| true)
-            .into_iter()
-            .map(|cell| CellWindow {
-                cell,
-                during: claim.of.during.clone(),
-            });
+        let parts = self.matching(&claim.of, &claim.of.during, |_| true);
         let Some(against) = &claim.against else {
-            return parts.map(|part| (part, None)).collect();
+            return parts.into_iter().map(|part| (part, None)).collect();
         };
         let mut pairs = Vec::new();
         for part in parts {
-            let others = self.counterparts(&part, against).into_iter();
-            pairs.extend(
-                others
-                    .filter(|other| *other != part)
-                    .map(|other| (part.clone(), Some(other))),
-            );
+            let mut others = self.counterparts(&part, against);
+            others.retain(|other| *other != part);
+            pairs.extend(others.into_iter().map(|other| (part.clone(), Some(other))));
         }
         pairs
     }
@@ -55,46 +46,37 @@ impl Picker<'_> {
                         || own.param(axis).is_none_or(|own| same_value(own, value))
                 })
         };
-        let during = pick.during.as_ref().or(part.during.as_ref());
-        let cells = self.matching(pick, alike).into_iter();
-        cells
-            .map(|cell| CellWindow {
-                cell,
-                during: during.cloned(),
-            })
-            .collect()
+        self.matching(pick, &pick.during.clone().or(part.during.clone()), alike)
     }
 
     /// The servers, workloads and values that the claim names and the run does not have.
-    pub(crate) fn left_out<'c>(&'c self, claim: &'c Claim) -> impl Iterator<Item = String> + 'c {
+    pub(crate) fn left_out(&self, claim: &Claim) -> Vec<String> {
         let none = |has: &dyn Fn(&Cell) -> bool| !self.cells.iter().any(has);
-        [&claim.of]
-            .into_iter()
-            .chain(&claim.against)
-            .flat_map(move |pick| {
-                let servers = pick
-                    .servers
-                    .iter()
-                    .filter(|name| none(&|cell| cell.server.name == **name));
-                let workloads = pick
-                    .workloads
-                    .iter()
-                    .filter(|name| none(&|cell| cell.workload.name == **name));
-                let mut names: Vec<_> = servers.chain(workloads).cloned().collect();
-                for (axis, wanted) in &pick.axes {
-                    let Wanted::AnyOf(values) = wanted else {
-                        continue;
-                    };
-                    let missing = values.iter().filter(|value| {
-                        none(&|cell| cell.param(axis).is_some_and(|own| same_value(own, value)))
-                    });
-                    names.extend(missing.map(|value| format!("{axis}={value}")));
-                }
-                names
-            })
+        let no_server = |name: &&String| none(&|cell| cell.server.name == **name);
+        let no_workload = |name: &&String| none(&|cell| cell.workload.name == **name);
+        let mut names = Vec::new();
+        for pick in [&claim.of].into_iter().chain(&claim.against) {
+            names.extend(pick.servers.iter().filter(no_server).cloned());
+            names.extend(pick.workloads.iter().filter(no_workload).cloned());
+            for (axis, wanted) in &pick.axes {
+                let Wanted::AnyOf(values) = wanted else {
+                    continue;
+                };
+                let missing = values.iter().filter(|value| {
+                    none(&|cell| cell.param(axis).is_some_and(|own| same_value(own, value)))
+                });
+                names.extend(missing.map(|value| format!("{axis}={value}")));
+            }
+        }
+        names
     }
 
-    fn matching(&self, pick: &Pick, also: impl Fn(&Cell) -> bool) -> Vec<usize> {
+    fn matching(
+        &self,
+        pick: &Pick,
+        during: &Option<Range<usize>>,
+        also: impl Fn(&Cell) -> bool,
+    ) -> Vec<CellWindow> {
         let among = |names: &[String], name| names.is_empty() || names.contains(name);
         let mut found: Vec<_> = (0..self.cells.len())
             .filter(|&at| {
@@ -120,6 +102,10 @@ impl Picker<'_> {
             let nearest = found.iter().filter_map(distance).min_by(f64::total_cmp);
             found.retain(|at| nearest.is_some() && distance(at) == nearest);
         }
-        found
+        let window = |cell| CellWindow {
+            cell,
+            during: during.clone(),
+        };
+        found.into_iter().map(window).collect()
     }
 }

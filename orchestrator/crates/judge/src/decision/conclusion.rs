@@ -5,14 +5,13 @@ use photofinish_model::metric::Metric;
 use super::cost::{COSTS, Cost};
 use super::target::TargetOutcome;
 use super::{Candidate, TargetTable};
-use crate::interval::Estimate;
 
 /// Of the servers that meet the target. Each goes by the place of its best setting in the table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conclusion {
     pub fewer_cpus: Vec<FewerCpus>,
-    /// By metric and then by server. One that is itself beaten in a metric has none in it.
-    pub savings: Vec<Saving>,
+    /// The clear savings, by metric and then by server, of those that nobody beats in that metric.
+    pub savings: Vec<Cost>,
     /// Those that nobody clearly beats.
     pub level: Vec<usize>,
     pub leeway: Leeway,
@@ -28,17 +27,6 @@ pub struct FewerCpus {
     pub dearer: Vec<usize>,
 }
 
-/// One server is clearly cheaper than another.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Saving {
-    pub cell: usize,
-    pub against: usize,
-    pub metric: Metric,
-    pub ratio: Estimate,
-    /// In cores for CPU per request, and otherwise in the metric's unit.
-    pub amount: f64,
-}
-
 /// The largest differences between the level servers that the intervals still allow.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Leeway {
@@ -52,18 +40,15 @@ impl TargetTable<'_> {
     pub(crate) fn conclude(&self, all: &[Candidate], costs: &[Cost]) -> (Option<bool>, Conclusion) {
         let meeting: Vec<_> = all.iter().filter(|it| self.meets(it.best)).collect();
         let cells = || meeting.iter().map(|candidate| candidate.best);
-        let fewer_cpus = Vec::from_iter(
-            meeting
-                .iter()
-                .filter_map(|it| self.fewer_cpus(it, &meeting)),
-        );
+        let needs_fewer = |ours: &&Candidate| self.fewer_cpus(ours, &meeting);
+        let fewer_cpus = Vec::from_iter(meeting.iter().filter_map(needs_fewer));
         let clear = || costs.iter().filter(|cost| cost.clearly_cheaper);
         let mut savings = Vec::new();
         for metric in COSTS {
             let clear = || clear().filter(|cost| cost.metric == metric);
             for cell in cells().filter(|&cell| clear().all(|cost| cost.places.1 != cell)) {
                 let wins = clear().filter(|cost| cost.places.0 == cell);
-                savings.extend(wins.filter_map(|cost| self.saving(cost)));
+                savings.extend(wins.filter(|cost| cost.saved.is_some()).cloned());
             }
         }
         let mut beaten = Vec::from_iter(clear().map(|cost| cost.places.1));
@@ -78,17 +63,14 @@ impl TargetTable<'_> {
             false => (!beaten.is_empty() || !meeting.is_empty() && all.iter().any(misses))
                 .then_some(true),
         };
-        let leeway = self.leeway(&level, costs);
-        (
-            matters,
-            Conclusion {
-                fewer_cpus,
-                savings,
-                level,
-                leeway,
-                uncosted,
-            },
-        )
+        let conclusion = Conclusion {
+            leeway: self.leeway(&level, costs),
+            fewer_cpus,
+            savings,
+            level,
+            uncosted,
+        };
+        (matters, conclusion)
     }
 
     fn fewer_cpus(&self, ours: &Candidate, others: &[&Candidate]) -> Option<FewerCpus> {
@@ -99,21 +81,6 @@ impl TargetTable<'_> {
             cell: ours.best,
             cpus,
             dearer,
-        })
-    }
-
-    fn saving(&self, cost: &Cost) -> Option<Saving> {
-        let (cell, against) = cost.places;
-        let spent = |cell: usize| match cost.metric == Metric::CpuUsPerRequest {
-            true => Some(self.targets[cell].as_ref()?.cores?.value),
-            false => self.figure(cell, cost.metric),
-        };
-        Some(Saving {
-            cell,
-            against,
-            metric: cost.metric,
-            ratio: cost.ratio,
-            amount: spent(against)? - spent(cell)?,
         })
     }
 
@@ -131,16 +98,13 @@ impl TargetTable<'_> {
         };
         let counts = cells.iter().filter_map(|&cell| self.cpus(cell));
         let cpus = counts.clone().max().zip(counts.min());
+        let cpu_factors = between(Metric::CpuUsPerRequest).filter_map(factor);
+        let memory_gaps = between(Metric::MemoryBytes).filter_map(gap);
+        let cpus_gap = cpus.map(|(most, fewest)| most - fewest);
         Leeway {
-            cpu_factor: between(Metric::CpuUsPerRequest)
-                .filter_map(factor)
-                .reduce(f64::max),
-            memory_bytes: between(Metric::MemoryBytes)
-                .filter_map(gap)
-                .reduce(f64::max),
-            cpus_needed: cpus
-                .map(|(most, fewest)| most - fewest)
-                .filter(|gap| *gap > 0),
+            cpu_factor: cpu_factors.reduce(f64::max),
+            memory_bytes: memory_gaps.reduce(f64::max),
+            cpus_needed: cpus_gap.filter(|gap| *gap > 0),
         }
     }
 }

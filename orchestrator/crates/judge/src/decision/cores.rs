@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::target::TargetOutcome::{self, Meets, Misses};
-use super::{Candidate, TargetTable};
+use super::{Candidate, Choice, TargetTable};
 
 /// A server's best setting with so many CPUs.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -28,13 +28,15 @@ pub struct CpusNeeded {
     pub is_exact: bool,
 }
 
-impl CpusNeeded {
-    pub(crate) fn of(counts: &[AtCpus]) -> Option<Self> {
+impl Choice {
+    /// `None` unless some count in `by_cpus` meets the target.
+    pub fn needs(&self) -> Option<CpusNeeded> {
+        let counts = &self.by_cpus;
         let enough = counts.iter().position(|at| at.outcome == Some(Meets))?;
         let (cpus, fewer) = (counts[enough].cpus, &counts[..enough]);
         let just_below = fewer.last().map_or(0, |at| at.cpus);
         let all_miss = fewer.iter().all(|at| at.outcome == Some(Misses));
-        Some(Self {
+        Some(CpusNeeded {
             cpus,
             is_exact: all_miss && just_below + 1 == cpus,
         })

@@ -24,7 +24,10 @@ pub struct Cost {
     pub clearly_cheaper: bool,
     /// Where `cell` and `against` are in their table.
     #[serde(skip)]
-    pub(super) places: (usize, usize),
+    pub places: (usize, usize),
+    /// What `cell` saves: in cores for CPU per request, and otherwise in the metric's unit.
+    #[serde(skip)]
+    pub saved: Option<f64>,
 }
 
 impl TargetTable<'_> {
@@ -65,6 +68,11 @@ impl TargetTable<'_> {
         let (_, high) = pair.ratio.bounds()?;
         let is_slight =
             metric == Metric::MemoryBytes && (1.0 - high) * figure(theirs)? < SLIGHT_BYTES;
+        let spent = |cell: usize| match metric == Metric::CpuUsPerRequest {
+            true => Some(self.targets[cell].as_ref()?.cores?.value),
+            false => self.figure(cell, metric),
+        };
+        let both = spent(ours.best).zip(spent(theirs.best));
         Some(Cost {
             cell: self.table.cells[ours.best].id.clone(),
             against: self.table.cells[theirs.best].id.clone(),
@@ -72,6 +80,7 @@ impl TargetTable<'_> {
             ratio: pair.ratio,
             clearly_cheaper: high < 1.0 - self.table.plan.margin && !is_slight,
             places: (ours.best, theirs.best),
+            saved: both.map(|(ours, theirs)| theirs - ours),
         })
     }
 }

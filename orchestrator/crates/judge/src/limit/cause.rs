@@ -17,7 +17,7 @@ pub enum LimitedBy {
     Unknown,
 }
 
-/// The rule that found a limit, with the numbers that it went by.
+/// The rule that found a limit, with those of its numbers that the evidence does not hold.
 ///
 /// `busy` is the share of the time for which the CPUs in question were not idle.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,9 +35,7 @@ pub enum Cause {
     },
 
     ServerCpu,
-    OneServerThread {
-        cores: f64,
-    },
+    OneServerThread,
 
     LoadGeneratorCpu,
     LoadGeneratorCrowded {
@@ -49,10 +47,7 @@ pub enum Cause {
     SentLate,
 
     /// With a service, or else with the load generator.
-    ServerSharesCpus {
-        with: Option<Service>,
-        busy: f64,
-    },
+    ServerSharesCpus(Option<Service>),
     ServerCrowded {
         others: f64,
     },
@@ -63,32 +58,20 @@ pub enum Cause {
         busy: f64,
     },
     RelayCpu {
-        cores: f64,
         busy: f64,
     },
 
-    Network {
-        host: String,
-        interface: String,
-        share: f64,
-        bits_per_s: f64,
-    },
+    Network,
 
     ServiceCpu {
         service: Service,
         own: f64,
     },
-    ServiceTime {
-        service: Service,
-        call_s: f64,
-    },
+    ServiceTime(Service),
     Outage(Service),
 
     /// By the server's own samples of its pool.
-    PoolFull {
-        service: Service,
-        size: usize,
-    },
+    PoolFull(Service),
     /// By the number of queries that must have run at a time.
     PoolInferredFull {
         service: Service,
@@ -96,7 +79,6 @@ pub enum Cause {
         queries: f64,
     },
     WorkersBlocked {
-        workers: usize,
         grew: bool,
     },
 
@@ -119,20 +101,18 @@ impl Cause {
             | Self::UsersServed(_)
             | Self::UsersMostlyThought
             | Self::OnlyWaited { .. } => LimitedBy::OfferedLoad,
-            Self::ServerCpu | Self::OneServerThread { .. } => LimitedBy::Server,
+            Self::ServerCpu | Self::OneServerThread => LimitedBy::Server,
             Self::LoadGeneratorCpu
             | Self::LoadGeneratorCrowded { .. }
             | Self::TooFewConnections(_)
             | Self::SentLate => LimitedBy::LoadGenerator,
-            Self::ServerSharesCpus { .. }
+            Self::ServerSharesCpus(_)
             | Self::ServerCrowded { .. }
             | Self::ServiceSharesCpus { .. }
             | Self::RelayCpu { .. } => LimitedBy::SharedCpu,
-            Self::Network { .. } => LimitedBy::Network,
-            Self::ServiceCpu { .. } | Self::ServiceTime { .. } | Self::Outage(_) => {
-                LimitedBy::Service
-            }
-            Self::PoolFull { .. } | Self::PoolInferredFull { .. } | Self::WorkersBlocked { .. } => {
+            Self::Network => LimitedBy::Network,
+            Self::ServiceCpu { .. } | Self::ServiceTime(_) | Self::Outage(_) => LimitedBy::Service,
+            Self::PoolFull(_) | Self::PoolInferredFull { .. } | Self::WorkersBlocked { .. } => {
                 LimitedBy::Pool
             }
             Self::NothingFull => LimitedBy::Unknown,

@@ -24,14 +24,8 @@ impl Diagnosis<'_> {
     }
 
     fn network(&self) -> Option<Cause> {
-        let (host, link) = self.seen.fullest_link.as_ref()?;
-        let (share, bits_per_s) = link.share().zip(link.speed)?;
-        self.outruns_server(share).then(|| Cause::Network {
-            host: host.clone(),
-            interface: link.interface.clone(),
-            share,
-            bits_per_s,
-        })
+        let (_, link) = self.seen.fullest_link.as_ref()?;
+        self.outruns_server(link.share()?).then_some(Cause::Network)
     }
 
     fn server_shares_its_cpus(&self) -> Option<Cause> {
@@ -42,11 +36,11 @@ impl Diagnosis<'_> {
             None if server.overlaps(&self.seen.topology.services) => Some(self.service?),
             None => return None,
         };
-        let busy = self.seen.server_cpus_busy.filter(|busy| *busy >= FULL)?;
+        self.seen.server_cpus_busy.filter(|busy| *busy >= FULL)?;
         // A server that has nearly all of the time is hardly sharing.
         let share = self.seen.server_share().unwrap_or(0.0);
         let load = beside.unwrap_or(self.seen.busiest_load()).busy;
-        (share < FULL && share + load >= WANTED).then_some(Cause::ServerSharesCpus { with, busy })
+        (share < FULL && share + load >= WANTED).then_some(Cause::ServerSharesCpus(with))
     }
 
     fn load_generator_cpu(&self) -> Option<Cause> {
@@ -66,7 +60,7 @@ impl Diagnosis<'_> {
     fn relay_cpu(&self) -> Option<Cause> {
         let cores = self.seen.relay_cores.filter(|cores| *cores >= WANTED)?;
         let busy = self.service_side_busy().unwrap_or(0.0);
-        (busy.max(cores) >= FULL).then_some(Cause::RelayCpu { cores, busy })
+        (busy.max(cores) >= FULL).then_some(Cause::RelayCpu { busy })
     }
 
     fn service_cpu(&self) -> Option<Cause> {
@@ -110,10 +104,8 @@ impl Diagnosis<'_> {
     }
 
     pub(crate) fn one_server_thread(&self) -> Option<Cause> {
-        let cores = self.seen.server_cores?;
-        (0.93..1.15)
-            .contains(&cores)
-            .then_some(Cause::OneServerThread { cores })
+        let is_one_cpu = (0.93..1.15).contains(&self.seen.server_cores?);
+        is_one_cpu.then_some(Cause::OneServerThread)
     }
 
     fn outruns_server(&self, busy: f64) -> bool {

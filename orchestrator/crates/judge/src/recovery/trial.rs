@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use photofinish_load::{Point, Trace};
 
+use super::Aftermath::{self, NotRecovered, Recovered, Unaffected, Unknown};
+
 /// A step is slow when its p90 is this many times the usual one, and this much longer.
 const SLOWER: f64 = 3.0;
 const SLOWER_BY_US: f64 = 10_000.0;
@@ -26,20 +28,12 @@ pub(crate) struct Times {
     pub horizon: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Effect {
-    Unaffected,
-    /// So long after the event's end.
-    Recovered(f64),
-    /// It was still unwell so long after.
-    NotRecovered(f64),
-    /// There were too few requests before, during or after the event.
-    Unknown,
-}
-
 #[derive(Clone, Debug)]
-pub(crate) struct TrialEffect {
-    pub effect: Effect,
+pub(crate) struct TrialRecovery {
+    /// Unknown if there were too few requests before, during or after the event.
+    pub outcome: Aftermath,
+    /// How long after the event's end it recovered, or was still unwell.
+    pub after_s: Option<f64>,
     /// The requests that were due from the event's start until the recovery.
     pub requests: Point,
     /// The time between the stream's requests, or the trace's step if that is longer.
@@ -67,7 +61,7 @@ struct Usual {
 }
 
 /// `traces` has one for each class of the stream, since a rare class can suffer alone.
-pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<TrialEffect> {
+pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<TrialRecovery> {
     let step_s = traces.first().map(|trace| trace.step_s)?;
     let steps = traces.iter().map(|trace| trace.points.len()).max()?;
     if step_s <= 0.0 || steps == 0 {
@@ -86,11 +80,8 @@ pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<Tr
     let (first, horizon) = (step_at(start - lead_s), step_at(times.horizon));
     let ended = step_at(end + step_s / 2.0).min(horizon);
     let last_of_event = (step_at(end) + 1).min(horizon);
-    let usual = Vec::from_iter(
-        traces
-            .iter()
-            .map(|t| Usual::of(within(t, &before), is_open)),
-    );
+    let usual = |trace: &&Trace| Usual::of(within(trace, &before), is_open);
+    let usual = Vec::from_iter(traces.iter().map(usual));
     let health = |step: usize| {
         let overlaps = (first..last_of_event).contains(&step) && end > start;
         let stall_us = match overlaps {
@@ -111,25 +102,23 @@ pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<Tr
     let last_unwell = last_unwell(&seen, step_at(onset_s), (CALM_S / step_s).ceil() as usize);
     let during = step_at(start)..last_of_event;
     let is_judged = usual.iter().any(|usual| usual.latency_us.is_some());
-    let (effect, until) = match last_unwell {
-        _ if !is_judged => (Effect::Unknown, horizon),
+    let (outcome, after_s, until) = match last_unwell {
+        _ if !is_judged => (Unknown, None, horizon),
         None if times.stays || seen.iter().any(|(step, _)| during.contains(step)) => {
-            (Effect::Unaffected, last_of_event)
+            (Unaffected, None, last_of_event)
         }
-        None => (Effect::Unknown, last_of_event),
+        None => (Unknown, None, last_of_event),
         Some(at) => {
             let (unwell_s, room_s) = (time_of(seen[at].0 + 1), times.horizon - end);
             let well = &seen[at + 1..];
             let is_calm = times.horizon - unwell_s >= CALM_S.min(room_s / 2.0);
             match well.first() {
                 Some(&(step, _)) if is_calm && well.len() >= STEPS => {
-                    (Effect::Recovered((time_of(step) - end).max(0.0)), step)
+                    (Recovered, Some((time_of(step) - end).max(0.0)), step)
                 }
                 // A thin stream, or an event that ends late, leaves too little to go by.
-                _ if is_calm || unwell_s - end < STEPS as f64 * step_s => {
-                    (Effect::Unknown, horizon)
-                }
-                _ => (Effect::NotRecovered(unwell_s - end), horizon),
+                _ if is_calm || unwell_s - end < STEPS as f64 * step_s => (Unknown, None, horizon),
+                _ => (NotRecovered, Some(unwell_s - end), horizon),
             }
         }
     };
@@ -137,8 +126,9 @@ pub(crate) fn read(traces: &[&Trace], is_open: bool, times: &Times) -> Option<Tr
     let began = troubled.map_or(during.start, |(step, _)| during.start.min(*step));
     let usual_count = merged(traces, &before);
     let gap_s = time_of(before.len()) / (usual_count.ok + usual_count.errors).max(1) as f64;
-    Some(TrialEffect {
-        effect,
+    Some(TrialRecovery {
+        outcome,
+        after_s,
         requests: merged(traces, &(began..until.max(ended))),
         resolution_s: gap_s.max(step_s),
     })

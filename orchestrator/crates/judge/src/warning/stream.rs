@@ -1,5 +1,7 @@
 //! Doubts about one stream's load, leaving out those that an event was meant to cause.
 
+use std::collections::HashSet;
+use std::mem::discriminant;
 use std::time::Duration;
 
 use photofinish_load::{Stats, Warning as LoadWarning};
@@ -45,9 +47,10 @@ pub(crate) fn of_stream(of: &MeasuredCell, at: usize, events: &[EventResult]) ->
     }
     let checks = [errors, trending, short_warmup, littles_law];
     let mut warnings: Vec<_> = checks.iter().filter_map(|check| check(&stream)).collect();
+    let mut seen = HashSet::new();
     for warning in stream.trials.iter().flat_map(|trial| trial.load.warnings()) {
         let is_expected = stream.was_disturbed && comes_of_events(warning);
-        if !is_expected && !warnings.iter().any(|known| known.code() == warning.code()) {
+        if !is_expected && seen.insert(discriminant(&warning)) {
             warnings.push(Warning::Load(warning));
         }
     }
@@ -68,14 +71,12 @@ fn comes_of_events(warning: LoadWarning) -> bool {
 }
 
 fn errors(of: &StreamTrials) -> Option<Warning> {
-    let (requests, kinds) = (&of.stats.requests, of.stats.describe_errors()?);
-    let (workload, share) = (&of.cell.workload, error_share(requests));
+    let (requests, workload) = (&of.stats.requests, &of.cell.workload);
     let unexplained = requests.errors().saturating_sub(of.event_errors);
     (unexplained > 0).then(|| Warning::Errors {
-        share,
-        kinds,
+        stats: of.stats.clone().into(),
         outside_events: (!workload.events.is_empty()).then_some(unexplained),
-        disqualifies: share > workload.max_errors,
+        disqualifies: error_share(requests) > workload.max_errors,
     })
 }
 
@@ -117,12 +118,7 @@ fn littles_law(of: &StreamTrials) -> Option<Warning> {
         error_share(&requests) < 0.01 && !of.was_disturbed && requests.ok as f64 >= 3.0 * expected
     };
     let in_flight = |m: &Measurement| Some(m.load.throughput() * mean_s(&m.stats().latency)?);
-    let found = mean(
-        of.trials
-            .iter()
-            .copied()
-            .filter(applies)
-            .filter_map(in_flight),
-    )?;
+    let trials = of.trials.iter().copied().filter(applies);
+    let found = mean(trials.filter_map(in_flight))?;
     (!(0.75..1.25).contains(&(found / expected))).then_some(Warning::LittlesLaw { found, expected })
 }

@@ -224,5 +224,5 @@ fn an_interrupted_run_has_results() {
         .unwrap();
     assert!(!results.complete && results.tables[0].comparisons.is_empty());
     assert_eq!(unrun.status, Status::Skipped);
-    assert!(unrun.reason.as_ref().unwrap().contains("interrupted"));
+    assert!(wording::reason(unrun).unwrap().contains("interrupted"));
 }

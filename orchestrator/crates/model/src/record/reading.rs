@@ -6,7 +6,7 @@ use std::ops::Range;
 use photofinish_load::{Counts, Latency, Outcome, Stats, Warning};
 
 use super::{Listener, Measurement, Resources};
-use crate::metric::{Kind, Metric};
+use crate::metric::{Metric, MetricKind};
 use crate::plan::Workload;
 
 impl Measurement {
@@ -47,9 +47,9 @@ impl Measurement {
     /// This trial's reading of `metric`, where it has one.
     pub fn reading(&self, metric: Metric) -> Option<f64> {
         let value = match metric.kind() {
-            Kind::Search => return None,
-            Kind::Rate { read } | Kind::Cost { read, .. } => read(self)?,
-            Kind::Latency { quantile } => self.stats().latency.quantile_us(quantile)?,
+            MetricKind::Search => return None,
+            MetricKind::Rate { read } | MetricKind::Cost { read, .. } => read(self)?,
+            MetricKind::Latency { quantile } => self.stats().latency.quantile_us(quantile)?,
         };
         value.is_finite().then_some(value)
     }

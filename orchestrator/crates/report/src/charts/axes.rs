@@ -7,9 +7,9 @@ use photofinish_model::plan::{Load, Params, label, param_text};
 use photofinish_model::show::exact;
 use serde_json::Value;
 
-use super::frame::{Chart, Kind};
+use super::frame::{Chart, ChartKind};
 use super::lines::{Dot, Line, Plot};
-use super::scale::{Scale, Unit, exact_estimate};
+use super::scale::{OFFERED_RATE, Scale, Unit, exact_estimate};
 use super::selection::{MOST_LINES, MOST_SERVERS, select};
 use super::{Pens, Subject, caveat};
 use crate::cell_text::{absence, flaw};
@@ -40,8 +40,8 @@ pub(crate) fn of_workloads<'a>(
             let rest = |table: &TableResult| label(name, &without(&table.workload().params, axis));
             for (of, along) in group(alike.iter().map(|&entry| (rest(entry.1), entry))) {
                 let (places, tables): (Vec<_>, Vec<_>) = along.into_iter().unzip();
-                let chart = |name: &str, title: &str, about: &str| {
-                    Chart::new(places[0], Kind::Overview, [&of, name], title, about)
+                let chart = |name: &str, title: &str| {
+                    Chart::new(places[0], ChartKind::Overview, [&of, name], title)
                 };
                 charts.extend(across(&tables, axis).charts(pens, tables[0].leading_metric, chart));
             }
@@ -71,24 +71,19 @@ fn across<'a>(tables: &[&'a TableResult], axis: &'a str) -> Sweep<'a> {
 
 /// Named choices get no chart here: the table's bars already set them side by side.
 pub(crate) fn of_servers(subject: &Subject) -> Vec<Chart> {
-    let cells = subject.cells();
+    let cells = &subject.table.cells;
     let params = cells.iter().flat_map(|cell| &cell.server_params);
     let mut charts = Vec::new();
     for (axis, _) in group(params.filter(|(_, value)| value.is_number())) {
         let mut lines = group(cells.iter().map(|cell| {
-            let (server, params) = (&cell.server, &cell.server_params);
-            (
-                label(server, &without(params, axis)),
-                (params.get(axis), cell),
-            )
+            let params = &cell.server_params;
+            let line = label(&cell.server, &without(params, axis));
+            (line, (params.get(axis), cell))
         }));
         lines.sort_by_key(|(_, cells)| cells[0].0.is_none());
         let sweep = Sweep::new(axis, lines, None);
-        charts.extend(sweep.charts(
-            subject.pens,
-            subject.table.leading_metric,
-            |name, title, about| subject.chart(name, title, about, Kind::Detail),
-        ));
+        let chart = |name: &str, title: &str| subject.chart(name, title, ChartKind::Detail);
+        charts.extend(sweep.charts(subject.pens, subject.table.leading_metric, chart));
     }
     charts
 }
@@ -116,7 +111,7 @@ impl<'a> Sweep<'a> {
         &self,
         pens: &Pens,
         leading: Metric,
-        chart: impl Fn(&str, &str, &str) -> Chart,
+        chart: impl Fn(&str, &str) -> Chart,
     ) -> Vec<Chart> {
         use Metric::{CpuUsPerRequest, MemoryBytes, P50Us, P99Us, Throughput};
         let values = self.values();
@@ -133,24 +128,17 @@ impl<'a> Sweep<'a> {
             self.axis
         };
         let draw = |metric: Metric| {
-            let (title, name) = (metric.describe().title, metric.describe().short);
-            let (title, name) = (
-                format!("{title} by {axis}"),
-                format!("{name}-by-{}", self.axis),
-            );
-            self.plot(pens, &values, metric)
-                .draw(|about| chart(&name, &title, about))
+            let title = format!("{} by {axis}", metric.describe().title);
+            let name = format!("{}-by-{}", metric.describe().short, self.axis);
+            self.plot(pens, &values, metric).draw(chart(&name, &title))
         };
         metrics.into_iter().filter_map(draw).collect()
     }
 
     /// Numbers in rising order, and named choices in the file's.
     fn values(&self) -> Vec<&Value> {
-        let all = self
-            .lines
-            .iter()
-            .flat_map(|(_, cells)| cells)
-            .filter_map(|(value, _)| *value);
+        let cells = self.lines.iter().flat_map(|(_, cells)| cells);
+        let all = cells.filter_map(|(value, _)| *value);
         let distinct = group(all.map(|value| (param_text(value), value))).into_iter();
         let mut values: Vec<_> = distinct.map(|(_, equal)| equal[0]).collect();
         if values.iter().all(|value| value.is_number()) {
@@ -160,14 +148,11 @@ impl<'a> Sweep<'a> {
     }
 
     fn plot(&self, pens: &Pens, values: &[&Value], metric: Metric) -> Plot {
-        let texts: Vec<_> = values
-            .iter()
-            .map(|value| {
-                value
-                    .as_u64()
-                    .map_or_else(|| param_text(value), |n| exact(n as f64))
-            })
-            .collect();
+        let text = |value: &&Value| match value.as_u64() {
+            Some(whole) => exact(whole as f64),
+            None => param_text(value),
+        };
+        let texts: Vec<_> = values.iter().map(text).collect();
         let numbers: Vec<_> = values.iter().map(|value| number(value)).collect();
         let dot = |at: usize, cell: &CellResult| {
             let estimate = cell.metrics.get(&metric);
@@ -203,50 +188,32 @@ impl<'a> Sweep<'a> {
 
         let dots = || lines.iter().flat_map(|line| &line.dots);
         let mut notes = Vec::new();
-        for (applies, note) in [
-            (
-                dots().any(|dot| dot.interval.is_some()),
-                "Upright lines are 95% intervals.",
-            ),
-            (
-                lines.iter().any(|line| line.is_level),
-                "A level line, with a band for its interval, is a server without this axis.",
-            ),
-            (
-                dots().any(|dot| dot.y.is_none()),
-                "A missing point has no figure: see its table.",
-            ),
-        ] {
-            notes.extend(applies.then(|| note.into()));
+        if dots().any(|dot| dot.interval.is_some()) {
+            notes.push("Upright lines are 95% intervals.".into());
+        }
+        if lines.iter().any(|line| line.is_level) {
+            let level =
+                "A level line, with a band for its interval, is a server without this axis.";
+            notes.push(level.into());
+        }
+        if dots().any(|dot| dot.y.is_none()) {
+            notes.push("A missing point has no figure: see its table.".into());
         }
         let cells = self.lines.iter().flat_map(|(_, cells)| cells);
-        notes.extend(caveat(
-            metric,
-            &Vec::from_iter(cells.map(|(_, cell)| *cell)),
-        ));
+        let cells = Vec::from_iter(cells.map(|(_, cell)| *cell));
+        notes.extend(caveat(metric, &cells));
         notes.extend(self.notes.clone());
-        let is_numeric = values.iter().all(|value| value.is_number());
         let is_even = numbers.windows(3).all(|n| n[1] - n[0] == n[2] - n[1]);
-        let (x, x_title) = match (self.is_rate, is_even) {
-            (true, _) => (
-                Scale::fitting(&numbers, Unit::PerSecond),
-                "offered rate (req/s)".into(),
-            ),
-            (false, true) => (Scale::ordinal(&texts), self.axis.into()),
-            (false, false) => (
-                Scale::ordinal(&texts),
-                format!("{} (steps not to scale)", self.axis),
-            ),
+        let uneven = format!("{} (steps not to scale)", self.axis);
+        let (x, x_title) = match self.is_rate {
+            true => (Scale::fitting(&numbers, Unit::PerSecond), OFFERED_RATE),
+            false if is_even => (Scale::ordinal(&texts), self.axis),
+            false => (Scale::ordinal(&texts), &*uneven),
         };
         Plot {
-            x,
-            x_title,
-            unit: Unit::of(metric),
-            from_zero: false,
-            is_joined: is_numeric,
-            lines,
-            marks: Vec::new(),
+            is_joined: values.iter().all(|value| value.is_number()),
             notes,
+            ..Plot::new(x, x_title, Unit::of(metric), lines)
         }
     }
 }

@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 use photofinish_judge::{CellResult, Metric, Verdict};
 
-use super::frame::{Chart, Kind, LEFT, RIGHT, TOP, clip, width};
+use super::frame::{Chart, ChartKind, LEFT, RIGHT, TOP, clip, width};
 use super::scale::{Scale, Unit, exact_estimate};
 use super::{Selection, Subject, caveat};
 use crate::cell_text::{self, absence, flaw};
-use crate::lists::group;
+use crate::lists::distinct;
 use crate::ranking::{Standing, finish};
-use crate::wording::findings;
+use crate::wording::{findings, reason};
 
 const ROW: f64 = 38.0;
 /// Leaves room for the last tick's label, and for an arrow.
@@ -23,37 +23,26 @@ pub(crate) fn chart(
     subject: &Subject,
     selection: &Selection,
     metric: Metric,
-    kind: Kind,
+    kind: ChartKind,
 ) -> Option<Chart> {
-    let cells: Vec<_> = selection
-        .places
-        .iter()
-        .map(|&at| &subject.table.cells[at])
-        .collect();
+    let cells = subject.selected(selection);
     let estimates = || cells.iter().filter_map(|cell| cell.metrics.get(&metric));
-    let most = cells
-        .iter()
-        .flat_map(|cell| readings(cell, metric))
-        .map(|(_, value)| value)
-        .reduce(f64::max)?;
-    let reach = estimates()
-        .filter_map(|estimate| estimate.high)
-        .fold(most, f64::max)
-        .min(most * STRETCH);
+    let all = cells.iter().flat_map(|cell| readings(cell, metric));
+    let most = all.map(|(_, value)| value).reduce(f64::max)?;
+    let highs = estimates().filter_map(|estimate| estimate.high);
+    let reach = highs.fold(most, f64::max).min(most * STRETCH);
     let unit = Unit::of(metric);
     let scale = Scale::linear(reach, unit).up_to(reach.max(1e-3) * 1.02);
     let bottom = TOP + ROW * cells.len() as f64;
     let x = |value| scale.place(value, LEFT, END);
     // The lines break where the labels are.
-    let grid: String = (0..cells.len())
-        .flat_map(|row| {
-            scale
-                .ticks
-                .iter()
-                .map(move |(tick, _)| (x(*tick), TOP + ROW * row as f64 + 16.0))
-        })
-        .map(|(x, y)| format!("M{x} {y}v20"))
-        .collect();
+    let mut grid = String::new();
+    for row in 0..cells.len() {
+        let y = TOP + ROW * row as f64 + 16.0;
+        for (tick, _) in &scale.ticks {
+            grid += &format!("M{} {y}v20", x(*tick));
+        }
+    }
     let standings = standings(subject, &cells, metric);
     let plot = html! {
         path.grid d=(grid) {}
@@ -71,7 +60,7 @@ pub(crate) fn chart(
     };
 
     let mut notes = Vec::new();
-    if kind == Kind::Leading {
+    if kind == ChartKind::Leading {
         let has_intervals = estimates().any(|estimate| estimate.bounds().is_some());
         let key = if has_intervals {
             "Dots are rounds, and lines 95% intervals."
@@ -83,10 +72,8 @@ pub(crate) fn chart(
     if cells.iter().any(|cell| cell.at_least.contains(&metric)) {
         notes.push("A pale bar with an arrow is a lower bound.".into());
     }
-    let against = standings
-        .iter()
-        .filter_map(|standing| Some((&standing.comparison()?.against, ())));
-    if group(against).len() > 1 {
+    let comparisons = standings.iter().filter_map(|it| it.comparison());
+    if distinct(comparisons.map(|it| &it.against)).len() > 1 {
         notes.push("Other servers' ratios are to the baseline with the same settings.".into());
     }
     notes.extend(caveat(metric, &cells));
@@ -94,11 +81,8 @@ pub(crate) fn chart(
     let (title, name) = (metric.describe().title, metric.describe().short);
     let about = [unit.name(), Some(cell_text::direction(metric))];
     let about = about.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    Some(
-        subject
-            .chart(name, title, &about, kind)
-            .with(plot, bottom + 20.0, &notes),
-    )
+    let chart = subject.chart(name, title, kind);
+    Some(chart.with(&about, plot, bottom + 20.0, &notes))
 }
 
 /// Each cell's standing, but never against a cell that the chart leaves out.
@@ -135,21 +119,18 @@ fn bar(
     let figure = absence(cell).map_or_else(|| cell_text::with_spread(cell, metric), Into::into);
     let remark = match flaw(cell) {
         Some(flaw) => flaw,
-        None if absence(cell).is_none() => standing.text(),
+        None if absence(cell).is_none() => standing.ratio().text(),
         None => String::new(),
     };
     let is_decided = matches!(standing.verdict(), Some(Verdict::Better | Verdict::Worse));
     let room = RIGHT - LEFT - width(&figure) - width(&remark) - 16.0;
     let mut tooltip = format!("{}: ", cell.label());
     tooltip += &exact_estimate(cell, metric)
-        .or(cell.reason.clone())
+        .or(reason(cell))
         .unwrap_or("not measured".into());
     if let Some(comparison) = standing.comparison() {
-        let margin = subject.results.plan.margin;
-        tooltip += &format!(
-            "\n{}",
-            findings::comparison(subject.table, comparison, margin)
-        );
+        let sentence = findings::comparison(subject.table, comparison, subject.results.plan.margin);
+        tooltip += &format!("\n{sentence}");
     }
     let is_bound = cell.at_least.contains(&metric);
     let is_solid = !is_bound && cell.disqualified.is_none();

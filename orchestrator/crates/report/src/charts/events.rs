@@ -5,7 +5,7 @@ use photofinish_judge::interval::mean;
 use photofinish_load::{Point, Trace};
 use photofinish_model::show;
 
-use super::frame::{Chart, Kind};
+use super::frame::{Chart, ChartKind};
 use super::lines::{Dot, Mark, Plot};
 use super::scale::{Scale, Unit};
 use super::{Selection, Subject};
@@ -41,20 +41,15 @@ pub(crate) fn charts(subject: &Subject, selection: &Selection) -> Vec<Chart> {
             };
             steps(&cell.pooled.trace).map(each).collect()
         };
-        let plot = Plot {
-            x: Scale::linear(window_s, Unit::Seconds).up_to(window_s),
-            x_title: "when the request was due".into(),
-            unit,
-            from_zero: unit != Unit::Micros,
-            is_joined: true,
-            lines: subject.lines(selection, dots),
-            marks: subject.marks.into(),
-            notes: [note.into()]
-                .into_iter()
-                .chain(selection.note.clone())
-                .collect(),
-        };
-        plot.draw(|about| subject.chart(name, title, about, Kind::Leading))
+        let x = Scale::linear(window_s, Unit::Seconds).up_to(window_s);
+        let lines = subject.lines(selection, dots);
+        let mut plot = Plot::new(x, "when the request was due", unit, lines);
+        plot.from_zero = unit != Unit::Micros;
+        plot.marks = subject.marks.into();
+        plot.notes.push(note.into());
+        plot.notes.extend(selection.note.clone());
+        let (name, title) = (format!("{name}-over-time"), format!("{title} over time"));
+        plot.draw(subject.chart(&name, &title, ChartKind::Leading))
     };
     let latency = |point: &Point, _| {
         let p99_us = point.quantile_us(0.99);
@@ -73,26 +68,15 @@ pub(crate) fn charts(subject: &Subject, selection: &Selection) -> Vec<Chart> {
         }
     };
     let note = "Good replies of all rounds. A gap has none.";
-    let mut charts = vec![chart(
-        "p99-over-time",
-        "p99 latency over time",
-        Unit::Micros,
-        note,
-        &latency,
-    )];
+    let mut charts = vec![chart("p99", "p99 latency", Unit::Micros, note, &latency)];
     if subject
-        .cells()
+        .table
+        .cells
         .iter()
-        .any(|cell| cell.requests.errors() > 0)
+        .any(|it| it.requests.errors() > 0)
     {
         let note = "Timeouts and refusals included.";
-        charts.push(chart(
-            "errors-over-time",
-            "Errors over time",
-            Unit::PerSecond,
-            note,
-            &errors,
-        ));
+        charts.push(chart("errors", "Errors", Unit::PerSecond, note, &errors));
     }
     charts.into_iter().flatten().collect()
 }

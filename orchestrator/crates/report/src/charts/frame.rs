@@ -23,7 +23,7 @@ pub(crate) const LINE: f64 = 14.0;
 
 /// In the order in which a page that is short of room keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
+pub(crate) enum ChartKind {
     /// Across the tables of a workload.
     Overview,
     Leading,
@@ -36,45 +36,39 @@ pub(crate) enum Kind {
 pub(crate) struct Chart {
     /// The place in the results of its table, or of the first of them.
     pub table: usize,
-    pub kind: Kind,
+    pub kind: ChartKind,
     pub title: String,
     name: String,
-    /// The table or the workload, and how to read the figures.
-    subtitle: String,
+    /// The table or the workload that it is about.
+    of: String,
     svg: String,
     height: f64,
 }
 
 impl Chart {
-    pub(crate) fn new(
-        table: usize,
-        kind: Kind,
-        [of, name]: [&str; 2],
-        title: &str,
-        about: &str,
-    ) -> Self {
-        let of_short = clip(of, RIGHT - LEFT - width(about) - 3.0 * CHARACTER);
+    pub(crate) fn new(table: usize, kind: ChartKind, [of, name]: [&str; 2], title: &str) -> Self {
+        let heading = html! { text.title x=(LEFT) y="23" { (clip(title, (RIGHT - LEFT) * 0.8)) } };
         Self {
             table,
             kind,
             title: format!("{title}: {of}"),
             name: format!("{}.{}", file_name(of), file_name(name)),
-            subtitle: format!("{of_short} · {about}"),
-            svg: html! { text.title x=(LEFT) y="23" { (clip(title, (RIGHT - LEFT) * 0.8)) } }
-                .into(),
+            of: of.into(),
+            svg: heading.into(),
             height: TOP,
         }
     }
 
-    /// Adds the plot, which reaches down to `bottom`, and the notes below it.
-    pub(crate) fn with(mut self, plot: Markup, bottom: f64, notes: &[String]) -> Self {
+    /// Adds how to read the figures, the plot, which reaches down to `bottom`, and the notes.
+    pub(crate) fn with(mut self, about: &str, plot: Markup, bottom: f64, notes: &[String]) -> Self {
+        let of = clip(&self.of, RIGHT - LEFT - width(about) - 3.0 * CHARACTER);
         let notes = printable(&notes.join(" "));
         let lines = match notes.as_str() {
             "" => Vec::new(),
             notes => textwrap::wrap(notes, ((RIGHT - LEFT) / (CHARACTER * 0.82)) as usize),
         };
         let rest = html! {
-            text.faint x=(LEFT) y="39" { (self.subtitle) }
+            text.faint x=(LEFT) y="39" { (of) " · " (about) }
             (plot)
             @for (line, text) in (1..).zip(&lines) {
                 text.note x=(LEFT) y=(bottom + LINE * f64::from(line)) { (text) }
@@ -160,9 +154,9 @@ pub(crate) fn clip(text: &str, room: f64) -> String {
         characters.take_while(fits).collect()
     };
     let (start, end) = (half(&mut text.chars()), half(&mut text.chars().rev()));
-    start
-        .into_iter()
-        .chain(['…'])
-        .chain(end.into_iter().rev())
-        .collect()
+    format!(
+        "{}…{}",
+        String::from_iter(start),
+        String::from_iter(end.iter().rev())
+    )
 }

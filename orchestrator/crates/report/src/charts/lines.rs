@@ -69,8 +69,22 @@ struct Area {
 }
 
 impl Plot {
+    /// Joined lines, with no marks and no notes.
+    pub(crate) fn new(x: Scale, x_title: &str, unit: Unit, lines: Vec<Line>) -> Self {
+        Self {
+            x,
+            x_title: x_title.into(),
+            unit,
+            from_zero: false,
+            is_joined: true,
+            lines,
+            marks: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
     /// `None` if there is nothing to draw.
-    pub(crate) fn draw(mut self, chart: impl FnOnce(&str) -> Chart) -> Option<Chart> {
+    pub(crate) fn draw(mut self, chart: Chart) -> Option<Chart> {
         let dots = || self.lines.iter().flat_map(|line| &line.dots);
         let mut values: Vec<_> = dots().filter_map(|dot| dot.y).collect();
         let most = values.iter().copied().reduce(f64::max)?;
@@ -78,17 +92,13 @@ impl Plot {
         values.push(highs.fold(most, f64::max).min(most * 1.3));
         values.extend(self.from_zero.then_some(0.0));
         let y = Scale::fitting(&values, self.unit);
-        for (applies, note) in [
-            (
-                dots().any(|dot| dot.is_bound),
-                "A hollow marker with an arrow is a lower bound.",
-            ),
-            (
-                dots().any(|dot| dot.is_flawed),
-                "A cross had too many errors or failed the audit.",
-            ),
-        ] {
-            self.notes.extend(applies.then(|| note.into()));
+        if dots().any(|dot| dot.is_bound) {
+            self.notes
+                .push("A hollow marker with an arrow is a lower bound.".into());
+        }
+        if dots().any(|dot| dot.is_flawed) {
+            self.notes
+                .push("A cross had too many errors or failed the audit.".into());
         }
 
         let marks = (1..).zip(&self.marks);
@@ -112,17 +122,13 @@ impl Plot {
             }
             (area.tooltips(&self.lines))
         };
-        let scale = if area.y.is_log {
-            "log scale"
-        } else {
-            "linear scale"
+        let about = match (self.unit.name(), area.y.is_log) {
+            (Some(unit), true) => format!("{unit}, log scale"),
+            (Some(unit), false) => unit.into(),
+            (None, true) => "log scale".into(),
+            (None, false) => "linear scale".into(),
         };
-        let about = match self.unit.name() {
-            Some(unit) if area.y.is_log => format!("{unit}, {scale}"),
-            Some(unit) => unit.into(),
-            None => scale.into(),
-        };
-        Some(chart(&about).with(plot, area.bottom() + 36.0, &self.notes))
+        Some(chart.with(&about, plot, area.bottom() + 36.0, &self.notes))
     }
 
     /// Sets the lines a little apart, so that equal figures don't hide each other.
@@ -135,12 +141,8 @@ impl Plot {
 
     fn classes(&self) -> impl Iterator<Item = String> {
         self.lines.iter().enumerate().map(|(at, line)| {
-            line_class(
-                self.lines[..at]
-                    .iter()
-                    .filter(|earlier| earlier.pen == line.pen)
-                    .count(),
-            )
+            let earlier = self.lines[..at].iter();
+            line_class(earlier.filter(|earlier| earlier.pen == line.pen).count())
         })
     }
 
@@ -184,11 +186,8 @@ impl Area {
 
     fn axes(&self, x_title: &str) -> Markup {
         let (left, bottom) = (self.left, self.bottom());
-        let across = self
-            .y
-            .ticks
-            .iter()
-            .map(|(tick, _)| format!("M{left} {}H{}", self.y(*tick), Self::RIGHT));
+        let rule = |(tick, _): &(f64, _)| format!("M{left} {}H{}", self.y(*tick), Self::RIGHT);
+        let across = self.y.ticks.iter().map(rule);
         let mut axis = format!("M{left} {bottom}H{}", Self::RIGHT);
         let (mut labels, mut free_from) = (Vec::new(), 0.0);
         for (tick, label) in &self.x.ticks {
@@ -237,19 +236,14 @@ impl Area {
             let Some(value) = dot.y else { continue };
             let (x, y) = (place(dot), self.y(value));
             let follows = has_y(at.checked_sub(1));
-            let _ = write!(
-                course,
-                "{}{x} {y}",
-                if follows && is_joined { 'L' } else { 'M' }
-            );
+            let command = if follows && is_joined { 'L' } else { 'M' };
+            let _ = write!(course, "{command}{x} {y}");
             let is_last = !has_y(Some(at + 1));
             if line.is_level && !is_last {
                 continue;
             }
-            if let Some([low, high]) = dot
-                .interval
-                .map(|(low, high)| [low, high].map(|end| self.y(end)))
-            {
+            if let Some((low, high)) = dot.interval {
+                let (low, high) = (self.y(low), self.y(high));
                 if line.is_level {
                     band = format!("M{x} {low}V{high}H{}V{low}z", place(&line.dots[0]));
                 } else {
@@ -282,30 +276,20 @@ impl Area {
     }
 
     fn tooltips(&self, lines: &[Line]) -> Markup {
-        let dots = lines
-            .iter()
-            .flat_map(|line| line.dots.iter().map(move |dot| (&dot.at, (line, dot))));
-        let mut columns: Vec<_> = group(dots)
-            .into_iter()
-            .map(|(at, dots)| {
-                let values = dots
-                    .iter()
-                    .map(|(line, dot)| format!("\n{}: {}", line.label, dot.text));
-                (
-                    self.x(dots[0].1.x),
-                    format!("{at}{}", values.collect::<String>()),
-                )
-            })
-            .collect();
+        let mut entries = Vec::new();
+        for line in lines {
+            entries.extend(line.dots.iter().map(|dot| (&dot.at, (line, dot))));
+        }
+        let mut columns = Vec::new();
+        for (at, dots) in group(entries.into_iter()) {
+            let value = |(line, dot): &(&Line, &Dot)| format!("\n{}: {}", line.label, dot.text);
+            let values = String::from_iter(dots.iter().map(value));
+            columns.push((self.x(dots[0].1.x), format!("{at}{values}")));
+        }
         columns.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let between = columns
-            .windows(2)
-            .map(|pair| px(pair[0].0.midpoint(pair[1].0)));
-        let edges: Vec<_> = [self.left]
-            .into_iter()
-            .chain(between)
-            .chain([Self::RIGHT])
-            .collect();
+        let mut edges = vec![self.left];
+        edges.extend(columns.windows(2).map(|it| px(it[0].0.midpoint(it[1].0))));
+        edges.push(Self::RIGHT);
         html! {
             @for ((_, text), edges) in columns.iter().zip(edges.windows(2)) {
                 @let (from, to, top) = (edges[0], edges[1], self.top);

@@ -4,6 +4,9 @@ use photofinish_judge::{CellResult, Metric};
 use photofinish_model::metric;
 use photofinish_model::show::{digits, exact, micros};
 
+use crate::wording::figures::at_least;
+
+pub(crate) const OFFERED_RATE: &str = "offered rate (req/s)";
 /// Figures that span more than this factor get a logarithmic scale.
 const WIDE: f64 = 20.0;
 
@@ -110,10 +113,8 @@ impl Scale {
         if ticks.len() > 7 {
             ticks.retain(|tick| (tick.log10() - tick.log10().round()).abs() < 1e-9);
         }
-        let sparse = ticks
-            .iter()
-            .copied()
-            .step_by(ticks.len().div_ceil(7).max(1));
+        let every = ticks.len().div_ceil(7).max(1);
+        let sparse = ticks.into_iter().step_by(every);
         Self {
             low,
             high,
@@ -154,14 +155,12 @@ impl Scale {
     }
 
     fn through(ticks: Vec<f64>, is_log: bool, unit: Unit) -> Self {
+        let labelled = ticks.iter().map(|&tick| (tick, unit.tick(tick)));
         Self {
             low: 0.0,
             high: ticks.last().copied().unwrap_or(1.0),
             is_log,
-            ticks: ticks
-                .into_iter()
-                .map(|tick| (tick, unit.tick(tick)))
-                .collect(),
+            ticks: labelled.collect(),
         }
     }
 }
@@ -175,15 +174,11 @@ fn round_numbers(value: f64) -> impl Iterator<Item = f64> {
 /// A cell's figure in full, with its bound and its interval.
 pub(crate) fn exact_estimate(cell: &CellResult, metric: Metric) -> Option<String> {
     let (estimate, unit) = (cell.metrics.get(&metric)?, Unit::of(metric));
-    let sign = if cell.at_least.contains(&metric) {
-        "≥"
-    } else {
-        ""
-    };
     let interval = estimate.bounds().map_or(String::new(), |(low, high)| {
         format!(" (95%: {} to {})", unit.exact(low), unit.exact(high))
     });
-    Some(format!("{sign}{}{interval}", unit.exact(estimate.value)))
+    let figure = unit.exact(estimate.value) + &interval;
+    Some(at_least(cell.at_least.contains(&metric), figure))
 }
 
 #[cfg(test)]

@@ -5,11 +5,12 @@ use photofinish_load::Latency;
 use photofinish_model::plan::Load;
 use photofinish_model::units::show_duration;
 
-use super::frame::{Chart, Kind};
+use super::frame::{Chart, ChartKind};
 use super::lines::{Dot, Plot};
-use super::scale::{Scale, Unit};
+use super::scale::{OFFERED_RATE, Scale, Unit};
 use super::{Selection, Subject, distortion};
 use crate::lists::group;
+use crate::wording::figures::at_least;
 
 /// About three to each further nine.
 const PERCENTILES: [f64; 15] = [
@@ -19,40 +20,26 @@ const PERCENTILES: [f64; 15] = [
 const TICKS: [f64; 6] = [50.0, 90.0, 99.0, 99.9, 99.99, 99.999];
 
 pub(crate) fn percentiles(subject: &Subject, selection: &Selection) -> Option<Chart> {
-    let cells = || selection.places.iter().map(|&at| &subject.table.cells[at]);
     let lines = subject.lines(selection, |at| {
         tail(&subject.table.cells[at].pooled.latency)
     });
-    let high = lines
-        .iter()
-        .flat_map(|line| &line.dots)
-        .map(|dot| dot.x)
-        .fold(1.0, f64::max);
+    let dots = lines.iter().flat_map(|line| &line.dots);
+    let high = dots.map(|dot| dot.x).fold(1.0, f64::max);
     let x = Scale {
         low: nines(50.0),
         high,
         is_log: false,
-        ticks: TICKS
-            .map(|percentile| (nines(percentile), name(percentile)))
-            .into(),
+        ticks: TICKS.map(|tick| (nines(tick), name(tick))).into(),
     };
-    let mut notes = vec!["All rounds pooled.".into()];
+    let mut plot = Plot::new(x.up_to(high), "percentile", Unit::Micros, lines);
+    plot.notes.push("All rounds pooled.".into());
     if subject.table.leading_metric == Metric::Capacity {
-        notes.push("Each server is at its own capacity.".into());
+        plot.notes
+            .push("Each server is at its own capacity.".into());
     }
-    notes.extend(distortion(cells()));
-    notes.extend(selection.note.clone());
-    let plot = Plot {
-        x: x.up_to(high),
-        x_title: "percentile".into(),
-        unit: Unit::Micros,
-        from_zero: false,
-        is_joined: true,
-        lines,
-        marks: Vec::new(),
-        notes,
-    };
-    plot.draw(|about| subject.chart("percentiles", "Latency by percentile", about, Kind::Detail))
+    plot.notes.extend(distortion(&subject.selected(selection)));
+    plot.notes.extend(selection.note.clone());
+    plot.draw(subject.chart("percentiles", "Latency by percentile", ChartKind::Detail))
 }
 
 fn tail(latency: &Latency) -> Vec<Dot> {
@@ -68,19 +55,12 @@ fn tail(latency: &Latency) -> Vec<Dot> {
             y: Some(us),
             is_bound,
             at: name(percentile),
-            text: format!(
-                "{}{}",
-                if is_bound { "≥" } else { "" },
-                Unit::Micros.exact(us)
-            ),
+            text: at_least(is_bound, Unit::Micros.exact(us)),
             ..Dot::default()
         })
     };
-    PERCENTILES
-        .into_iter()
-        .filter(is_supported)
-        .filter_map(dot)
-        .collect()
+    let supported = PERCENTILES.into_iter().filter(is_supported);
+    supported.filter_map(dot).collect()
 }
 
 fn nines(percentile: f64) -> f64 {
@@ -97,33 +77,18 @@ pub(crate) fn probes(subject: &Subject, selection: &Selection) -> Option<Chart> 
         return None;
     };
     let lines = subject.lines(selection, |at| probed(&subject.table.cells[at]));
-    let rates: Vec<_> = lines
-        .iter()
-        .flat_map(|line| &line.dots)
-        .map(|dot| dot.x)
-        .collect();
-    let target = format!(
-        "Each marker is a probe of a search for p99 within {}.",
-        show_duration(p99)
-    );
-    let plot = Plot {
-        x: Scale::fitting(&rates, Unit::PerSecond),
-        x_title: "offered rate (req/s)".into(),
-        unit: Unit::Micros,
-        from_zero: false,
-        is_joined: true,
-        lines,
-        marks: Vec::new(),
-        notes: [target].into_iter().chain(selection.note.clone()).collect(),
-    };
-    plot.draw(|about| {
-        subject.chart(
-            "p99-by-rate",
-            "p99 latency by offered rate",
-            about,
-            Kind::Detail,
-        )
-    })
+    let dots = lines.iter().flat_map(|line| &line.dots);
+    let x = Scale::fitting(&Vec::from_iter(dots.map(|dot| dot.x)), Unit::PerSecond);
+    let mut plot = Plot::new(x, OFFERED_RATE, Unit::Micros, lines);
+    let p99 = show_duration(p99);
+    let key = format!("Each marker is a probe of a search for p99 within {p99}.");
+    plot.notes.push(key);
+    plot.notes.extend(selection.note.clone());
+    plot.draw(subject.chart(
+        "p99-by-rate",
+        "p99 latency by offered rate",
+        ChartKind::Detail,
+    ))
 }
 
 /// A rate that was tried more than once shows its worst probe.
@@ -136,17 +101,16 @@ fn probed(cell: &CellResult) -> Vec<Dot> {
             .filter_map(|probe| Some((probe, probe.p99_us?)));
         let (worst, us) = timed.max_by(|a, b| a.1.total_cmp(&b.1))?;
         let kept = probes.iter().filter(|probe| probe.kept).count();
-        let sign = if worst.p99_at_least { "≥" } else { "" };
+        let (p99, all) = (
+            at_least(worst.p99_at_least, Unit::Micros.exact(us)),
+            probes.len(),
+        );
         Some(Dot {
             x: worst.rate,
             y: Some(us),
             is_bound: worst.p99_at_least,
             at,
-            text: format!(
-                "{sign}{}, the worst of {}; {kept} kept the target",
-                Unit::Micros.exact(us),
-                probes.len()
-            ),
+            text: format!("{p99}, the worst of {all}; {kept} kept the target"),
             ..Dot::default()
         })
     };

@@ -7,10 +7,11 @@ use photofinish_model::plan::{Layout, Study};
 use photofinish_model::record::{Measurement, Moment};
 use photofinish_model::show;
 
-use super::frame::{Chart, Kind};
+use super::frame::{Chart, ChartKind};
 use super::lines::{Dot, Mark, Plot};
 use super::scale::{Scale, Unit};
 use super::{Selection, Subject, distortion};
+use crate::wording::figures::at_least;
 
 const MOST_STEPS: usize = 45;
 /// In a shorter window, its tenths are finer than its seconds.
@@ -19,7 +20,7 @@ const SHORT_WINDOW_S: f64 = 10.0;
 const SECONDS_UP_TO: f64 = 180.0;
 
 /// How the time of a table's trials is cut up and shown.
-struct Clock {
+struct Timeline {
     window_s: f64,
     step_s: u64,
     /// How many times longer every time is shown than it was.
@@ -31,11 +32,8 @@ struct Clock {
 
 /// The study whose published figures are curves over time. These charts then take its units.
 pub(crate) fn study_over_time(results: &Results) -> Option<&Study> {
-    results
-        .plan
-        .study
-        .as_ref()
-        .filter(|study| study.layout == Layout::Users)
+    let study = results.plan.study.as_ref();
+    study.filter(|study| study.layout == Layout::Users)
 }
 
 /// `histories` are those of the subject's table.
@@ -45,116 +43,84 @@ pub(crate) fn charts(
     histories: &[History],
 ) -> Vec<Chart> {
     let trials = |at: usize| {
-        Vec::from_iter(
-            histories[at]
-                .rounds()
-                .iter()
-                .filter_map(|round| round.measurement),
-        )
+        let rounds = histories[at].rounds();
+        Vec::from_iter(rounds.iter().filter_map(|round| round.measurement))
     };
-    let cells = || selection.places.iter().map(|&at| &subject.table.cells[at]);
+    let cells = subject.selected(selection);
     let all: Vec<_> = selection.places.iter().flat_map(|&at| trials(at)).collect();
-    let clock = Clock::new(subject, &all);
+    let timeline = Timeline::new(subject, &all);
 
-    let chart = |name, title, unit, mut notes: Vec<String>, dots: &dyn Fn(usize) -> Vec<Dot>| {
+    let chart = |name, title, unit, notes: &[String], dots: &dyn Fn(usize) -> Vec<Dot>| {
         let lines = subject.lines(selection, dots);
         let kind = match lines.iter().map(|line| line.dots.len()).max()? {
             ..2 => return None,
-            2..5 => Kind::Sketch,
-            _ => Kind::Time,
+            2..5 => ChartKind::Sketch,
+            _ => ChartKind::Time,
         };
-        if clock.stretch != 1.0 {
-            notes.push(format!(
-                "Run {} times faster, and converted back.",
-                clock.stretch
-            ));
-        }
-        notes.extend(selection.note.clone());
-        let end = clock.shown(clock.window_s);
+        let end = timeline.shown(timeline.window_s);
         let mark = |mark: &Mark| Mark {
             name: mark.name.clone(),
-            from: clock.shown(mark.from),
-            to: clock.shown(mark.to),
+            from: timeline.shown(mark.from),
+            to: timeline.shown(mark.to),
         };
-        let plot = Plot {
-            x: Scale::linear(end, clock.time.0).up_to(end),
-            x_title: "time into the window".into(),
-            unit,
-            from_zero: unit != Unit::Micros,
-            is_joined: true,
-            lines,
-            marks: subject.marks.iter().map(mark).collect(),
-            notes,
-        };
-        plot.draw(|about| subject.chart(name, title, about, kind))
+        let x = Scale::linear(end, timeline.time.0).up_to(end);
+        let mut plot = Plot::new(x, "time into the window", unit, lines);
+        plot.from_zero = unit != Unit::Micros;
+        plot.marks = subject.marks.iter().map(mark).collect();
+        plot.notes = notes.into();
+        if timeline.stretch != 1.0 {
+            let note = format!("Run {} times faster, and converted back.", timeline.stretch);
+            plot.notes.push(note);
+        }
+        plot.notes.extend(selection.note.clone());
+        let (name, title) = (format!("{name}-over-time"), format!("{title} over time"));
+        plot.draw(subject.chart(&name, &title, kind))
     };
     let rate = |at: usize| {
         let at_least = &subject.table.cells[at].at_least;
-        clock.throughput(&trials(at), at_least.contains(&Metric::Throughput))
+        timeline.throughput(&trials(at), at_least.contains(&Metric::Throughput))
     };
-    let latency = |at| clock.latency(&trials(at));
-    let threads = |at| clock.sampled(&trials(at), Unit::Threads, |moment| moment.threads);
-    let memory = |at| clock.sampled(&trials(at), Unit::Bytes, |moment| moment.resident_bytes);
-    let mut of_latency = Vec::from_iter(distortion(cells()));
-    if cells().any(|cell| cell.requests.errors() > 0) {
+    let latency = |at| timeline.latency(&trials(at));
+    let threads = |at| timeline.sampled(&trials(at), Unit::Threads, |moment| moment.threads);
+    let memory = |at| timeline.sampled(&trials(at), Unit::Bytes, |moment| moment.resident_bytes);
+    let mut of_latency = Vec::from_iter(distortion(&cells));
+    if cells.iter().any(|cell| cell.requests.errors() > 0) {
         of_latency.push("Good replies only: timeouts and other errors are left out.".into());
     }
-    let of_threads = vec!["Every thread of the server's processes, not only its workers.".into()];
     let has_events = !subject.marks.is_empty();
     let mut charts = Vec::new();
     if !subject.table.workload().has_streams() {
         charts.push(chart(
-            "throughput-over-time",
-            "Throughput over time",
-            clock.rate.0,
-            Vec::new(),
+            "throughput",
+            "Throughput",
+            timeline.rate.0,
+            &[],
             &rate,
         ));
         // A reply that an event held up shows better at the time when it was due.
         if !has_events {
-            charts.push(chart(
-                "p50-over-time",
-                "Median latency over time",
-                Unit::Micros,
-                of_latency,
-                &latency,
-            ));
+            let title = "Median latency";
+            charts.push(chart("p50", title, Unit::Micros, &of_latency, &latency));
         }
     }
     if has_events {
-        charts.push(chart(
-            "memory-over-time",
-            "Memory over time",
-            Unit::Bytes,
-            Vec::new(),
-            &memory,
-        ));
+        charts.push(chart("memory", "Memory", Unit::Bytes, &[], &memory));
     }
-    charts.push(chart(
-        "threads-over-time",
-        "Threads over time",
-        Unit::Threads,
-        of_threads,
-        &threads,
-    ));
+    let notes = ["Every thread of the server's processes, not only its workers.".into()];
+    charts.push(chart("threads", "Threads", Unit::Threads, &notes, &threads));
     charts.into_iter().flatten().collect()
 }
 
-impl Clock {
+impl Timeline {
     fn new(subject: &Subject, trials: &[&Measurement]) -> Self {
-        let window_s = trials
-            .iter()
-            .map(|trial| trial.load.elapsed_s)
-            .fold(0.0, f64::max);
-        let recorded = trials
-            .iter()
-            .map(|trial| trial.stats().series.step_s)
-            .fold(1, u64::max);
+        let windows = trials.iter().map(|trial| trial.load.elapsed_s);
+        let window_s = windows.fold(0.0, f64::max);
+        let steps = trials.iter().map(|trial| trial.stats().series.step_s);
+        let recorded = steps.fold(1, u64::max);
         let points = (window_s / recorded as f64).ceil() as u64;
         let study = study_over_time(subject.results);
-        let stretch = study.map_or(1.0, |study| {
-            study.time_scale_of(&subject.cells()[0].workload)
-        });
+        let workload = &subject.table.workload().name;
+        let stretch = study.map_or(1.0, |study| study.time_scale_of(workload));
         let is_long = window_s * stretch > SECONDS_UP_TO;
         Self {
             window_s,
@@ -172,20 +138,14 @@ impl Clock {
     fn throughput(&self, trials: &[&Measurement], is_bound: bool) -> Vec<Dot> {
         let dot = |from: f64, to: f64, per_second: f64| {
             let (unit, seconds) = self.rate;
-            let (rate, sign) = (
-                per_second * seconds / self.stretch,
-                if is_bound { "≥" } else { "" },
-            );
+            let rate = per_second * seconds / self.stretch;
             Dot {
                 is_bound,
-                ..self.during(from, to, Some(rate), format!("{sign}{}", unit.exact(rate)))
+                ..self.during(from, to, Some(rate), at_least(is_bound, unit.exact(rate)))
             }
         };
-        let tenths = trials
-            .iter()
-            .map(|trial| trial.stats().tenths.len())
-            .min()
-            .unwrap_or(0);
+        let counts = trials.iter().map(|trial| trial.stats().tenths.len());
+        let tenths = counts.min().unwrap_or(0);
         if self.window_s <= SHORT_WINDOW_S && tenths > 0 {
             let edge = |at: usize| self.window_s * at as f64 / tenths as f64;
             let tenth = |at: usize| {

@@ -3,7 +3,7 @@
 use photofinish_judge::Verdict;
 
 use super::Charts;
-use crate::wording::Named;
+use crate::wording::words;
 
 /// The first column names the rows. A row may be short, and one with only a name is a heading.
 #[derive(Default)]
@@ -56,7 +56,7 @@ pub(crate) enum Entry {
     Indented(usize, String),
     Name(Name),
     /// One of our own verdicts, and what goes in brackets after it.
-    Verdict(&'static str, Option<String>),
+    Verdict(String, Option<String>),
     Ratio(Ratio),
     /// Stands in place of all the figures of its row.
     Absent(Hinted),
@@ -100,12 +100,22 @@ pub(crate) enum Basis {
 impl Grid {
     /// A grid whose columns hold figures, after the first.
     pub(crate) fn new(title: impl Into<String>, headings: &[&str]) -> Self {
-        let grid = Self {
+        let mut grid = Self {
             title: title.into(),
-            columns: headings.iter().map(Column::figures).collect(),
             ..Self::default()
         };
+        grid.add_columns(headings);
         grid.with_words(&[0])
+    }
+
+    /// Adds columns of figures.
+    pub(crate) fn add_columns(&mut self, headings: impl IntoIterator<Item = impl ToString>) {
+        self.columns
+            .extend(headings.into_iter().map(|heading| Column {
+                heading: heading.to_string(),
+                holds: Holds::Figures,
+                group: Group::Plain,
+            }));
     }
 
     /// Marks the columns at these places as holding words.
@@ -146,14 +156,6 @@ impl Grid {
 }
 
 impl Column {
-    pub(crate) fn figures(heading: impl ToString) -> Self {
-        Self {
-            heading: heading.to_string(),
-            holds: Holds::Figures,
-            group: Group::Plain,
-        }
-    }
-
     pub(crate) fn is_figures(&self) -> bool {
         self.holds == Holds::Figures
     }
@@ -179,7 +181,7 @@ impl Entry {
             | Self::Flaw(text) => text.clone(),
             Self::Indented(spaces, text) => " ".repeat(*spaces) + text,
             Self::Name(name) => name.text(),
-            Self::Verdict(word, None) => (*word).into(),
+            Self::Verdict(word, None) => word.clone(),
             Self::Verdict(word, Some(remark)) => format!("{word} ({remark})"),
             Self::Ratio(ratio) => ratio.text(),
         }
@@ -194,15 +196,15 @@ impl Name {
 
 impl Ratio {
     /// The verdict, or `baseline`.
-    pub(crate) fn word(&self) -> Option<&'static str> {
+    pub(crate) fn word(&self) -> Option<String> {
         match self.basis {
-            Basis::Baseline => Some("baseline"),
-            Basis::Compared | Basis::Uncompared => self.verdict.map(Verdict::name),
+            Basis::Baseline => Some("baseline".into()),
+            Basis::Compared | Basis::Uncompared => self.verdict.map(words),
         }
     }
 
     /// `better, 1.52×`. The word comes first, since `0.96× worse` would be misread.
     pub(crate) fn text(&self) -> String {
-        Vec::from_iter(self.word().into_iter().chain(self.value.as_deref())).join(", ")
+        Vec::from_iter(self.word().into_iter().chain(self.value.clone())).join(", ")
     }
 }

@@ -2,13 +2,13 @@
 
 mod charts;
 mod grids;
-mod races;
+mod scoreboards;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use photofinish_model::show::counted;
 use photofinish_model::units::printable;
 
-use crate::charts::{Chart, Kind, Pens, STYLE};
+use crate::charts::{Chart, ChartKind, Pens, STYLE};
 use crate::document::{Block, Document, Medium, Panel, Topic};
 use crate::lists::group;
 
@@ -142,12 +142,12 @@ impl Page<'_> {
             Block::Source(text) => html! { pre.matrix { (text) } },
             Block::Grid(grid) | Block::Answer(grid) => self.grid(grid),
             Block::Ranking(grid) => self.ranking(grid),
-            Block::Races { races, .. } => self.races(races),
+            Block::Scoreboards { boards, .. } => self.boards(boards),
             Block::Claims(claims) => html! {
                 @if !claims.is_empty() { h3 { "Claims" } }
                 @for claim in claims {
                     div.claim {
-                        div { (verdict(claim.outcome)) }
+                        div { (verdict(&claim.outcome)) }
                         div { p.strong { (claim.text) } p.small.faint { (prose(&claim.evidence)) } }
                     }
                 }
@@ -200,7 +200,7 @@ impl Page<'_> {
                         (body(place))
                     } @else {
                         h2 { (workload) }
-                        (self.gallery(&places, &[Kind::Overview]))
+                        (self.gallery(&places, &[ChartKind::Overview]))
                         @for &place in &places {
                             details.setting open[places.len() <= OPEN_PANELS && !panels[place].is_minor] {
                                 summary { h3 { (panels[place].title) } }

@@ -5,10 +5,11 @@ use photofinish_model::show::counted;
 use photofinish_model::units::printable;
 
 use crate::document::{
-    Block, Claim, Document, Entrant, Entry, Grid, Medium, Panel, Race, Ratio, Topic,
+    Block, ClaimText, Document, Entry, Grid, Medium, Panel, Ratio, Remark, Score, Scoreboard,
+    Topic, WarningText,
 };
 
-/// More servers than this make the races too wide for a column each.
+/// More servers than this make the boards too wide for a column each.
 const MOST_COLUMNS: usize = 5;
 
 /// The bytes that a section may take, and the summary that it is folded under. GitHub refuses a
@@ -58,31 +59,25 @@ fn pieces(block: &Block) -> Vec<String> {
         Block::Grid(grid) => vec![titled(grid)],
         Block::Answer(grid) => vec![titled(grid) + "\n"],
         Block::Ranking(grid) => vec![table(grid)],
-        Block::Races {
-            servers,
-            races: all,
-        } => races(servers, all),
+        Block::Scoreboards { servers, boards } => scoreboards(servers, boards),
         Block::Claims(all) => claims(all),
         Block::Panels(panels) => panels.iter().map(panel).collect(),
-        Block::Remarks { remarks, .. } => remarks
-            .iter()
-            .map(|remark| match &remark.log[..] {
-                [] => item(&remark.text),
-                log => item(&remark.text) + &code(&log.join("\n")),
-            })
-            .collect(),
-        Block::Warnings(warnings) => warnings
-            .iter()
-            .map(|warning| {
-                let others = warning
-                    .others
-                    .iter()
-                    .map(|line| format!("  {}", item(line)));
-                item(&format!("{} [{}]", warning.text, warning.code)) + &String::from_iter(others)
-            })
-            .collect(),
+        Block::Remarks { remarks, .. } => remarks.iter().map(remark).collect(),
+        Block::Warnings(warnings) => warnings.iter().map(warning).collect(),
         Block::Only(..) | Block::Charts(_) => Vec::new(),
     }
+}
+
+fn remark(remark: &Remark) -> String {
+    match &remark.log[..] {
+        [] => item(&remark.text),
+        log => item(&remark.text) + &code(&log.join("\n")),
+    }
+}
+
+fn warning(warning: &WarningText) -> String {
+    let others = warning.others.iter().map(|it| format!("  {}", item(it)));
+    item(&format!("{} [{}]", warning.text, warning.code)) + &String::from_iter(others)
 }
 
 fn panel(panel: &Panel) -> String {
@@ -93,12 +88,9 @@ fn panel(panel: &Panel) -> String {
         + "\n"
 }
 
-fn claims(claims: &[Claim]) -> Vec<String> {
-    let mut lines = Vec::from_iter(
-        claims
-            .first()
-            .map(|_| head([("outcome", false), ("claim", false)])),
-    );
+fn claims(claims: &[ClaimText]) -> Vec<String> {
+    let heading = head([("outcome", false), ("claim", false)]);
+    let mut lines = Vec::from_iter(claims.first().map(|_| heading));
     for claim in claims {
         let evidence = format!("{}<br>{}", text(&claim.text), text(&claim.evidence));
         lines.push(row(&[format!("**{}**", claim.outcome), evidence]));
@@ -131,9 +123,9 @@ fn table(grid: &Grid) -> String {
     out + "\n"
 }
 
-/// A table with a column for each server if they are few, or else a row for each in each race.
-fn races(servers: &[String], races: &[Race]) -> Vec<String> {
-    let is_wide = servers.len() <= MOST_COLUMNS && races.len() > 1;
+/// A table with a column for each server if they are few, or else a row for each on each board.
+fn scoreboards(servers: &[String], boards: &[Scoreboard]) -> Vec<String> {
+    let is_wide = servers.len() <= MOST_COLUMNS && boards.len() > 1;
     let mut headings = vec!["workload", "metric"];
     if is_wide {
         headings.extend(servers.iter().map(String::as_str));
@@ -141,29 +133,30 @@ fn races(servers: &[String], races: &[Race]) -> Vec<String> {
         headings.extend(["server", "result"]);
     }
     let mut lines = vec!["\n".to_string()];
-    lines.extend(
-        races
-            .first()
-            .map(|_| head(headings.iter().map(|&heading| (heading, false)))),
-    );
-    for race in races {
-        let arrow = if race.higher_is_better { '↑' } else { '↓' };
-        let mut fields = vec![text(&race.title), format!("{}&nbsp;{arrow}", race.metric)];
+    let heading = head(headings.iter().map(|&heading| (heading, false)));
+    lines.extend(boards.first().map(|_| heading));
+    for board in boards {
+        let arrow = if board.metric.higher_is_better() {
+            '↑'
+        } else {
+            '↓'
+        };
+        let mut fields = vec![
+            text(&board.title),
+            format!("{}&nbsp;{arrow}", board.metric.name()),
+        ];
         if is_wide {
             fields.extend(servers.iter().map(|server| {
-                let entrant = race
-                    .entrants
-                    .iter()
-                    .find(|each| each.name.server == *server);
+                let score = board.scores.iter().find(|it| it.name.server == *server);
                 let parts =
-                    entrant.map(|each| [result(each), vec![text(&each.name.setting)]].concat());
+                    score.map(|each| [result(each), vec![text(&each.name.setting)]].concat());
                 joined(parts.unwrap_or_default(), "<br>")
             }));
             lines.push(row(&fields));
             continue;
         }
-        for entrant in &race.entrants {
-            fields.extend([text(&entrant.name.text()), joined(result(entrant), ", ")]);
+        for score in &board.scores {
+            fields.extend([text(&score.name.text()), joined(result(score), ", ")]);
             lines.push(row(&fields));
             fields = vec![String::new(); 2];
         }
@@ -171,16 +164,12 @@ fn races(servers: &[String], races: &[Race]) -> Vec<String> {
     lines
 }
 
-fn result(entrant: &Entrant) -> Vec<String> {
-    if let Some(absence) = &entrant.absence {
+fn result(score: &Score) -> Vec<String> {
+    if let Some(absence) = &score.absence {
         return vec![text(&absence.text)];
     }
-    let flaw = entrant.flaw.as_deref().unwrap_or_default();
-    vec![
-        text(&entrant.figure.text),
-        ratio(&entrant.ratio),
-        text(flaw),
-    ]
+    let flaw = score.flaw.as_deref().unwrap_or_default();
+    vec![text(&score.figure.text), ratio(&score.ratio), text(flaw)]
 }
 
 fn ratio(ratio: &Ratio) -> String {
@@ -188,11 +177,10 @@ fn ratio(ratio: &Ratio) -> String {
         Some(Verdict::Better | Verdict::Worse) => format!("**{}**", ratio.text()),
         Some(Verdict::Tie | Verdict::Inconclusive) | None => ratio.text(),
     };
-    let interval = ratio
-        .interval
-        .as_ref()
-        .map(|interval| format!(" ({interval})"));
-    verdict + &interval.unwrap_or_default()
+    match &ratio.interval {
+        Some(interval) => format!("{verdict} ({interval})"),
+        None => verdict,
+    }
 }
 
 /// As many whole pieces as fit.

@@ -4,8 +4,8 @@ mod layout;
 mod ranking;
 
 pub use self::layout::paragraph;
-use self::layout::{Align, columns};
-use crate::document::{Block, Claim, Document, Entry, Grid, Medium, Panel};
+use self::layout::{align, columns};
+use crate::document::{Block, ClaimText, Document, Entry, Grid, Medium, Panel};
 
 pub(crate) fn document(document: &Document) -> String {
     let sections = document.sections_for(Medium::Terminal).into_iter();
@@ -13,23 +13,18 @@ pub(crate) fn document(document: &Document) -> String {
 }
 
 pub(crate) fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
-    let spaced = |block: &Block| {
-        let text = self::block(block);
-        let is_set_apart = matches!(
-            block,
-            Block::Paragraph(_)
-                | Block::Notes(_)
-                | Block::Grid(_)
-                | Block::Answer(_)
-                | Block::Claims(_)
+    use Block::{Answer, Claims, Grid, Notes, Paragraph};
+    let mut out = String::new();
+    for each in blocks {
+        let text = block(each);
+        let is_apart = matches!(
+            each,
+            Paragraph(_) | Notes(_) | Grid(_) | Answer(_) | Claims(_)
         );
-        if is_set_apart && !text.is_empty() {
-            format!("\n{text}")
-        } else {
-            text
-        }
-    };
-    blocks.into_iter().map(spaced).collect()
+        out.extend((is_apart && !text.is_empty()).then_some("\n"));
+        out += &text;
+    }
+    out
 }
 
 fn block(block: &Block) -> String {
@@ -63,21 +58,14 @@ fn block(block: &Block) -> String {
                 paragraph("warning: ", &text) + &each("         - ", &warning.others)
             })
             .collect(),
-        Block::Only(..) | Block::Races { .. } | Block::Charts(_) => String::new(),
+        Block::Only(..) | Block::Scoreboards { .. } | Block::Charts(_) => String::new(),
     }
 }
 
 pub(crate) fn grid(grid: &Grid) -> String {
-    let headings = Vec::from_iter(
-        grid.columns
-            .iter()
-            .map(|column| (column.heading.as_str(), Align::of(column))),
-    );
-    let rows = Vec::from_iter(
-        grid.rows
-            .iter()
-            .map(|row| row.iter().map(Entry::text).collect()),
-    );
+    let headings = Vec::from_iter(grid.columns.iter().map(|it| (&*it.heading, align(it))));
+    let texts = |row: &Vec<Entry>| row.iter().map(Entry::text).collect();
+    let rows = Vec::from_iter(grid.rows.iter().map(texts));
     let mut out = paragraph("", &grid.title) + &columns(&headings, &rows);
     out.extend(grid.answer.first().map(|_| "\n"));
     out + &each("", &grid.answer) + &each("  - ", &grid.notes)
@@ -92,7 +80,7 @@ fn panel(panel: &Panel) -> String {
     out
 }
 
-fn claims(claims: &[Claim]) -> String {
+fn claims(claims: &[ClaimText]) -> String {
     let mut out = String::from_iter(claims.first().map(|_| "Claims\n"));
     for claim in claims {
         out += &paragraph(&format!("  {:16}", claim.outcome), &claim.text);

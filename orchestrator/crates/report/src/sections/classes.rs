@@ -35,10 +35,8 @@ fn figure(cell: &CellResult, part: &PartResult, metric: Metric) -> String {
     let Some(estimate) = part.metrics.get(&metric) else {
         return NONE.into();
     };
-    let sign = cell_text::sign(
-        part.at_least.contains(&metric),
-        cell_text::is_rough(cell, metric),
-    );
-    let spread = figures::spread(estimate).map_or(String::new(), |spread| format!(" {spread}"));
-    format!("{sign}{}{spread}", figures::value(metric, estimate, 3))
+    let is_bound = part.at_least.contains(&metric);
+    let sign = cell_text::sign(is_bound, cell_text::is_rough(cell, metric));
+    let value = figures::value(metric, estimate, 3);
+    figures::with_spread(format!("{sign}{value}"), Some(estimate))
 }

@@ -24,10 +24,8 @@ pub(crate) fn blocks(old: &Results, new: &Results) -> Vec<Block> {
         } else {
             ", interrupted"
         };
-        (
-            name.into(),
-            format!("{}, started {}{note}", results.title, results.started_at),
-        )
+        let about = format!("{}, started {}{note}", results.title, results.started_at);
+        (name.into(), about)
     });
     let mut blocks = vec![Block::Facts(vec![Facts {
         title: "The runs".into(),
@@ -77,15 +75,10 @@ fn side_by_side(table: &TableResult, pairs: &[(&CellResult, &CellResult)], alpha
     for (old, new) in pairs {
         let mut label = new.label();
         for &metric in &table.judged {
-            grid.add(
-                std::mem::take(&mut label),
-                [
-                    metric.name().into(),
-                    shown(old, metric),
-                    shown(new, metric),
-                    change(old, new, metric, alpha).unwrap_or("-".into()),
-                ],
-            );
+            let change = change(old, new, metric, alpha).unwrap_or("-".into());
+            let [old, new] = [old, new].map(|cell| shown(cell, metric));
+            let row = [metric.name().into(), old, new, change];
+            grid.add(std::mem::take(&mut label), row);
         }
     }
     Block::Grid(grid)
@@ -152,27 +145,17 @@ fn differences(old: &Results, new: &Results) -> Vec<String> {
 fn changed<T: Serialize>(old: &T, new: &T) -> Vec<String> {
     let [old, new] = [old, new].map(|settings| {
         let mut leaves = BTreeMap::new();
-        flatten(
-            String::new(),
-            serde_json::to_value(settings).unwrap_or_default(),
-            &mut leaves,
-        );
+        let settings = serde_json::to_value(settings).unwrap_or_default();
+        flatten(String::new(), settings, &mut leaves);
         leaves
     });
     let paths: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let show = |value: Option<&Value>| value.map_or("none".into(), Value::to_string);
-    paths
-        .into_iter()
-        .filter(|path| old.get(*path) != new.get(*path))
-        .map(|path| {
-            format!(
-                "{}: {} → {}",
-                &path[1..],
-                show(old.get(path)),
-                show(new.get(path))
-            )
-        })
-        .collect()
+    let line = |path: &String| {
+        let (old, new) = (old.get(path), new.get(path));
+        (old != new).then(|| format!("{}: {} → {}", &path[1..], show(old), show(new)))
+    };
+    paths.into_iter().filter_map(line).collect()
 }
 
 fn flatten(path: String, value: Value, leaves: &mut BTreeMap<String, Value>) {

@@ -6,7 +6,7 @@ use photofinish_model::record::Status;
 use photofinish_model::show::exact;
 
 use crate::cell_text::figure;
-use crate::document::{Block, Column, Grid};
+use crate::document::{Block, Grid};
 use crate::lists::group;
 
 const METRICS: [Metric; 4] = [
@@ -17,33 +17,24 @@ const METRICS: [Metric; 4] = [
 ];
 
 pub(super) fn grids(results: &Results) -> impl Iterator<Item = Block> {
-    results
-        .curves
-        .iter()
-        .map(|curve| Block::Grid(grid(results, curve)))
+    let curves = results.curves.iter();
+    curves.map(|curve| Block::Grid(grid(results, curve)))
 }
 
 fn grid(results: &Results, curve: &Curve) -> Grid {
     let name = label(&curve.workload, &curve.workload_params);
-    let mut grid = Grid::new(
-        format!("{name}: latency against load"),
-        &["server", "offered"],
-    );
-    grid.columns
-        .extend(METRICS.map(|it| Column::figures(it.describe().heading)));
+    let title = format!("{name}: latency against load");
+    let mut grid = Grid::new(title, &["server", "offered"]);
+    grid.add_columns(METRICS.map(|metric| metric.describe().heading));
     for (mut label, points) in by_setting(results, curve) {
-        if points
-            .iter()
-            .all(|(_, cell)| cell.status == Status::Skipped)
-        {
+        let mut statuses = points.iter().map(|(_, cell)| cell.status);
+        if statuses.all(|status| status == Status::Skipped) {
             continue;
         }
         for (rate, cell) in points {
             let figures = METRICS.map(|metric| figure(cell, metric));
-            grid.add(
-                std::mem::take(&mut label),
-                [exact(rate)].into_iter().chain(figures),
-            );
+            let row = [exact(rate)].into_iter().chain(figures);
+            grid.add(std::mem::take(&mut label), row);
         }
     }
     grid

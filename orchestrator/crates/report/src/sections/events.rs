@@ -7,19 +7,15 @@ use photofinish_model::show::{bytes, count, micros, percent, seconds};
 
 use crate::cell_text::{NONE, absence};
 use crate::document::{Block, Entry, Grid};
-use crate::wording::{self, Named, recovery};
+use crate::wording::{self, recovery, words};
 
 pub(super) fn answers(results: &Results) -> impl Iterator<Item = Block> {
-    results
-        .tables
-        .iter()
-        .enumerate()
-        .filter_map(|(place, table)| {
-            Some(Block::Answer(Grid {
-                link: Some(place),
-                ..grid(results, table)?
-            }))
-        })
+    let tables = results.tables.iter().enumerate();
+    tables.filter_map(|(place, table)| {
+        let mut grid = grid(results, table)?;
+        grid.link = Some(place);
+        Some(Block::Answer(grid))
+    })
 }
 
 pub(super) fn grid(results: &Results, table: &TableResult) -> Option<Grid> {
@@ -56,13 +52,8 @@ pub(super) fn grid(results: &Results, table: &TableResult) -> Option<Grid> {
         for cell in cells {
             let mut label = Entry::Indented(1, cell.label());
             let Some(event) = cell.events.get(at) else {
-                grid.add(
-                    label,
-                    [
-                        Entry::Blank,
-                        Entry::Verdict(absence(cell).unwrap_or(NONE), None),
-                    ],
-                );
+                let absence = Entry::Verdict(absence(cell).unwrap_or(NONE).into(), None);
+                grid.add(label, [Entry::Blank, absence]);
                 continue;
             };
             let mut memory = memory(event);
@@ -89,7 +80,7 @@ fn aftermath(stream: &Recovery) -> [Entry; 5] {
     let slowest = stream.slowest_us.map_or(NONE.into(), |us| micros(us, 2));
     [
         stream.stream.clone().unwrap_or_default().into(),
-        Entry::Verdict(stream.outcome.name(), agreement),
+        Entry::Verdict(words(stream.outcome), agreement),
         recovery::time(stream).into(),
         errors.into(),
         slowest.into(),

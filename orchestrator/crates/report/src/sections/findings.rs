@@ -7,34 +7,30 @@ use super::opening::method;
 use crate::cell_text;
 use crate::charts::exact_estimate;
 use crate::document::Medium::{Comment, Page};
-use crate::document::{Block, Entrant, Hinted, Race, only};
-use crate::lists::group;
+use crate::document::{Block, Hinted, Score, Scoreboard, only};
+use crate::lists::{distinct, group};
 use crate::ranking::{Standing, finish};
 
 pub(super) fn blocks(results: &Results) -> Vec<Block> {
-    let races = Vec::from_iter(
-        races(results)
-            .into_iter()
-            .map(|(panel, table)| race(results, panel, table)),
-    );
+    let board = |(panel, table)| board(results, panel, table);
+    let boards = Vec::from_iter(boards(results).into_iter().map(board));
     let follows_answers = !results.claims.is_empty()
         || results
             .cells()
             .any(|cell| cell.target.is_some() || !cell.events.is_empty());
-    let heading = (follows_answers && !races.is_empty())
+    let heading = (follows_answers && !boards.is_empty())
         .then(|| Block::Heading("Server against server".into()));
-    let servers = group(results.cells().map(|cell| (&cell.server, ())));
-    let servers = servers.into_iter().map(|(name, _)| name.clone()).collect();
+    let servers = distinct(results.cells().map(|cell| cell.server.clone()));
     vec![
         only(&[Page], heading),
         Block::List(tally(results)),
-        Block::Races { servers, races },
+        Block::Scoreboards { servers, boards },
     ]
 }
 
-fn race(results: &Results, panel: usize, table: &TableResult) -> Race {
+fn board(results: &Results, panel: usize, table: &TableResult) -> Scoreboard {
     let metric = table.leading_metric;
-    let entrants = finish(table).into_iter().map(|(cell, standing)| Entrant {
+    let scores = finish(table).into_iter().map(|(cell, standing)| Score {
         name: cell_text::name(cell),
         absence: cell_text::absence_with_reason(cell),
         figure: Hinted {
@@ -44,36 +40,29 @@ fn race(results: &Results, panel: usize, table: &TableResult) -> Race {
         ratio: standing.explained(results, table),
         flaw: cell_text::flaw(cell),
     });
-    Race {
+    Scoreboard {
         title: table.id.clone(),
         panel,
-        metric: metric.name(),
-        higher_is_better: metric.higher_is_better(),
-        direction: cell_text::direction(metric),
-        entrants: entrants.collect(),
+        metric,
+        scores: scores.collect(),
     }
 }
 
-/// The page gives the method under its title, which leaves room here to explain the races.
+/// The page gives the method under its title, which leaves room here to explain the boards.
 pub(super) fn key(results: &Results) -> Vec<Block> {
-    let mut of_races = String::new();
-    if !races(results).is_empty() {
+    let mut of_boards = String::new();
+    if !boards(results).is_empty() {
         if results.cells().any(|cell| !cell.server_params.is_empty()) {
-            of_races += "A server with several settings is shown at its best. ";
+            of_boards += "A server with several settings is shown at its best. ";
         }
-        of_races += "Ratios are to the baseline, and ±, ×/÷ and brackets give intervals. \
+        of_boards += "Ratios are to the baseline, and ±, ×/÷ and brackets give intervals. \
             Inconclusive is not a tie: the run could not tell. ";
     }
     let signs = signs(results).unwrap_or_default();
+    let of_method = format!("{} {signs}", method(&results.plan));
     vec![
-        only(
-            &[Comment],
-            [Block::Paragraph(format!(
-                "{} {signs}",
-                method(&results.plan)
-            ))],
-        ),
-        only(&[Page], [Block::Paragraph(of_races + &signs)]),
+        only(&[Comment], [Block::Paragraph(of_method)]),
+        only(&[Page], [Block::Paragraph(of_boards + &signs)]),
     ]
 }
 
@@ -82,30 +71,32 @@ pub(super) fn signs(results: &Results) -> Option<String> {
     let note = "≥ means at least: the harness held the server back, or requests timed out. \
         A ratio that this leaves open both ways is shown as ?, or left out. ~ marks a latency \
         that the harness distorted.";
-    results
-        .all_cells()
-        .any(|cell| !cell.at_least.is_empty())
-        .then(|| note.into())
+    let has_bounds = results.all_cells().any(|cell| !cell.at_least.is_empty());
+    has_bounds.then(|| note.into())
 }
 
 /// The tables that ask who was faster, each with the place of its panel, which the streams of a
 /// workload share. Workloads with a target or events ask something else, and are left out.
-fn races(results: &Results) -> Vec<(usize, &TableResult)> {
+fn boards(results: &Results) -> Vec<(usize, &TableResult)> {
     let tables = results.tables.iter().enumerate();
-    let raced = tables.filter(|(_, table)| {
+    let ranked = tables.filter(|(_, table)| {
         let workload = table.workload();
         workload.target.is_none() && workload.events.is_empty()
     });
-    let races =
-        raced.flat_map(|(place, table)| table.races().iter().map(move |race| (place, race)));
-    races.collect()
+    let boards = ranked.flat_map(|(place, table)| {
+        table
+            .ranked_tables()
+            .iter()
+            .map(move |board| (place, board))
+    });
+    boards.collect()
 }
 
 /// A sentence for each server, which counts its verdicts.
 fn tally(results: &Results) -> Vec<String> {
     // A table that the run's baseline does not enter has another baseline, so count by pair.
-    let races = races(results);
-    let verdicts = races.iter().flat_map(|&(_, table)| {
+    let boards = boards(results);
+    let verdicts = boards.iter().flat_map(|&(_, table)| {
         let finish = finish(table);
         let baseline = finish
             .iter()
@@ -135,7 +126,7 @@ fn tally(results: &Results) -> Vec<String> {
             counted(verdicts.len(), "table")
         ))
     };
-    if races.len() < 2 {
+    if boards.len() < 2 {
         return Vec::new();
     }
     group(verdicts).into_iter().filter_map(sentence).collect()

@@ -13,18 +13,19 @@ pub(super) fn alike<T: Clone + Eq + std::hash::Hash>(
     results: &Results,
     describe: impl Fn(&HostState) -> T,
 ) -> Vec<(Option<String>, T)> {
-    let mut hosts: Vec<_> = results.hosts.iter().collect();
-    hosts.sort_by_key(|(_, host)| host.roles.iter().min());
-    let groups = group(
-        hosts
-            .into_iter()
-            .map(|(name, host)| (describe(host), name.clone())),
-    );
+    let hosts = by_role(results).into_iter();
+    let groups = group(hosts.map(|(name, host)| (describe(host), name.clone())));
     let named = |(text, names): (T, Vec<String>)| {
         let is_named = results.hosts.len() > 1 || !results.plan.hosts.is_empty();
         (is_named.then(|| list(&names)), text)
     };
     groups.into_iter().map(named).collect()
+}
+
+fn by_role(results: &Results) -> Vec<(&String, &HostState)> {
+    let mut hosts = Vec::from_iter(&results.hosts);
+    hosts.sort_by_key(|(_, host)| host.roles.iter().min());
+    hosts
 }
 
 /// For each kind of host: its machine, and who has which of its CPUs.
@@ -55,19 +56,15 @@ pub(super) fn grid(results: &Results) -> Option<Block> {
         ],
         ..Grid::new("The hosts in the trials", &columns).with_words(&[1])
     };
-    let mut hosts: Vec<_> = results.hosts.iter().collect();
-    hosts.sort_by_key(|(_, host)| host.roles.iter().min());
-    for (name, host) in hosts {
+    for (name, host) in by_role(results) {
         let parts = || results.cells().filter_map(|cell| cell.hosts.get(name));
         let highest = |figure: fn(&HostResult) -> Option<f64>, show: fn(f64) -> String| {
             parts().filter_map(figure).reduce(f64::max).map(show)
         };
         let loads = parts().filter_map(|part| part.load.as_ref());
         let requests = loads.map(|load| load.requests.total).reduce(|a, b| a + b);
-        let traffic = highest(
-            |part| part.link.as_ref().map(|l| l.sent.max(l.received)),
-            bits,
-        );
+        let busier_way = |part: &HostResult| part.link.as_ref().map(|it| it.sent.max(it.received));
+        let traffic = highest(busier_way, bits);
         let share = highest(|part| part.link.as_ref()?.share(), percent);
         let share = share.map_or(String::new(), |share| format!(" ({share})"));
         let roles: Vec<_> = host.roles.iter().map(|role| role.name()).collect();
@@ -77,10 +74,7 @@ pub(super) fn grid(results: &Results) -> Option<Block> {
             highest(|part| Some(part.load.as_ref()?.busy), percent),
             requests.map(count),
             traffic.map(|traffic| traffic + &share),
-            highest(
-                |part| Some(part.start_error_s),
-                |s| format!("±{}", seconds(s)),
-            ),
+            highest(|part| Some(part.start_error_s), seconds).map(|it| format!("±{it}")),
         ];
         grid.add(name.clone(), row.map(Option::unwrap_or_default));
     }

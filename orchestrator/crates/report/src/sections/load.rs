@@ -18,11 +18,8 @@ pub(super) fn describe(results: &Results, table: &TableResult) -> String {
 
 /// Says how many rounds a table got, unless that is simply the plan's number.
 fn rounds_run(results: &Results, cells: &[CellResult]) -> String {
-    let counts: BTreeSet<_> = cells
-        .iter()
-        .map(|cell| cell.rounds.len())
-        .filter(|count| *count > 0)
-        .collect();
+    let counts = cells.iter().map(|cell| cell.rounds.len());
+    let counts: BTreeSet<_> = counts.filter(|count| *count > 0).collect();
     let fixed = matches!(results.plan.rounds, Rounds::Fixed(_));
     match counts.first().zip(counts.last()) {
         _ if fixed && results.complete => String::new(),
@@ -50,11 +47,9 @@ fn workload(cell: &Cell) -> String {
     };
     let delay = cell.delay.map(show_duration);
     text.extend(delay.map(|delay| format!("; PostgreSQL {delay} away")));
-    text.extend(
-        episodes(workload)
-            .iter()
-            .map(|episode| format!("; {}", recovery::events(workload, episode.events))),
-    );
+    for episode in episodes(workload) {
+        text += &format!("; {}", recovery::events(workload, episode.events));
+    }
     text
 }
 

@@ -13,17 +13,11 @@ pub(super) fn summary(host: &HostState) -> String {
         (false, _) => "not pinned",
     };
     let turbo = if host.turbo.pinned { ", turbo off" } else { "" };
-    format!(
-        "{}, {}{}, Linux {}; governor {governor}{turbo}.",
-        machine.cpu_model,
-        counted(machine.cpus, "CPU"),
-        if machine.virtualised {
-            " (virtual)"
-        } else {
-            ""
-        },
-        machine.kernel.trim_start_matches("Linux ")
-    )
+    let (model, cpus) = (&machine.cpu_model, counted(machine.cpus, "CPU"));
+    let is_virtual = machine.virtualised;
+    let virtualised = if is_virtual { " (virtual)" } else { "" };
+    let kernel = machine.kernel.trim_start_matches("Linux ");
+    format!("{model}, {cpus}{virtualised}, Linux {kernel}; governor {governor}{turbo}.")
 }
 
 /// `The server has CPU 0; the load generator and the services share CPU 1.`
@@ -50,12 +44,7 @@ pub(super) fn cpu_layout(host: &HostState) -> String {
             [_] => "has",
             _ => "share",
         };
-        let plural = if set.len() == 1 { "" } else { "s" };
-        clauses.push(format!(
-            "{} {verb} CPU{plural} {}",
-            list(&names),
-            show_cpus(set)
-        ));
+        clauses.push(format!("{} {verb} {}", list(&names), named_cpus(set)));
     }
     if host.services.values().any(|service| !service.pinned) {
         clauses.push("a service runs on CPUs that we don't control".into());
@@ -66,33 +55,29 @@ pub(super) fn cpu_layout(host: &HostState) -> String {
     }
 }
 
+/// `CPU 0`, `CPUs 2-3`
+fn named_cpus(cpus: &[usize]) -> String {
+    let plural = if cpus.len() == 1 { "" } else { "s" };
+    format!("CPU{plural} {}", show_cpus(cpus))
+}
+
 pub(super) fn hardware(host: &HostState) -> Vec<(String, String)> {
     let machine = &host.machine;
     let cores = counted(machine.physical_cores, "physical core");
     let virtualised = if machine.virtualised { ", virtual" } else { "" };
+    let processor = format!("{} ({})", machine.cpu_model, machine.arch);
+    let gibibytes = machine.memory_bytes as f64 / f64::from(1 << 30);
     facts([
-        (
-            "Processor",
-            format!("{} ({})", machine.cpu_model, machine.arch),
-        ),
+        ("Processor", processor),
         ("CPUs", format!("{} on {cores}{virtualised}", machine.cpus)),
-        (
-            "Memory",
-            format!(
-                "{} GiB",
-                digits(machine.memory_bytes as f64 / f64::from(1 << 30), 3)
-            ),
-        ),
+        ("Memory", format!("{} GiB", digits(gibibytes, 3))),
         ("System", machine.os.clone()),
         ("Kernel", machine.kernel.clone()),
     ])
 }
 
 pub(super) fn pinning(host: &HostState) -> Vec<(String, String)> {
-    let pinned = |cpus: &[usize]| {
-        let plural = if cpus.len() == 1 { "" } else { "s" };
-        format!("pinned to CPU{plural} {}", show_cpus(cpus))
-    };
+    let pinned = |cpus: &[usize]| format!("pinned to {}", named_cpus(cpus));
     let governor = &host.governor;
     let governor = match (governor.pinned, governor.wanted, &governor.reason) {
         (true, ..) => "pinned to performance".into(),
@@ -105,11 +90,9 @@ pub(super) fn pinning(host: &HostState) -> Vec<(String, String)> {
         (Role::Server, "Server", &host.cpus.server),
         (Role::Load, "Load generator", &host.cpus.load),
     ] {
-        all.extend(
-            host.roles
-                .contains(&role)
-                .then(|| (name.into(), pinned(cpus))),
-        );
+        if host.roles.contains(&role) {
+            all.push((name.into(), pinned(cpus)));
+        }
     }
     for (service, state) in &host.services {
         let place = if state.pinned {

@@ -2,98 +2,57 @@
 
 use photofinish_judge::{CellResult, Results, TableResult};
 
-use crate::cell_text;
+use crate::cell_text::{self, absence, absence_with_reason, error_rate};
 use crate::charts::exact_estimate;
-use crate::document::{Block, Column, Entry, Grid, Group, Hinted, Holds};
+use crate::document::Holds::{Figures, Ratios, Words};
+use crate::document::{Block, Column, Entry, Grid, Group, Hinted};
 use crate::ranking::Standing;
-use crate::wording::{self, Named};
-
-/// A column, and how to get a cell's entry in it.
-type Filler<'a> = (Column, Box<dyn Fn(&CellResult) -> Entry + 'a>);
-
-fn column<'a>(
-    heading: &str,
-    holds: Holds,
-    group: Group,
-    entry: impl Fn(&CellResult) -> Entry + 'a,
-) -> Filler<'a> {
-    let heading = heading.into();
-    (
-        Column {
-            heading,
-            holds,
-            group,
-        },
-        Box::new(entry),
-    )
-}
-
-/// The columns after the name, in every format.
-fn columns<'a>(results: &'a Results, table: &'a TableResult) -> Vec<Filler<'a>> {
-    let hinted = |text, hint| Entry::Text(Hinted { text, hint });
-    let mut columns = Vec::new();
-    for &metric in &table.judged {
-        columns.push(column(
-            metric.describe().heading,
-            Holds::Figures,
-            Group::Judged,
-            move |cell| {
-                hinted(
-                    cell_text::with_spread(cell, metric),
-                    exact_estimate(cell, metric),
-                )
-            },
-        ));
-        columns.push(column("ratio", Holds::Ratios, Group::Judged, move |cell| {
-            Entry::Ratio(Standing::of(table, cell, metric).explained(results, table))
-        }));
-    }
-    for &metric in &table.unjudged {
-        let group = if metric.is_cost() {
-            Group::Cost
-        } else {
-            Group::Load
-        };
-        columns.push(column(
-            metric.describe().heading,
-            Holds::Figures,
-            group,
-            move |cell| {
-                hinted(
-                    cell_text::figure(cell, metric),
-                    exact_estimate(cell, metric),
-                )
-            },
-        ));
-    }
-    columns.push(column(
-        "errors",
-        Holds::Figures,
-        Group::Load,
-        |cell| match cell.requests.errors() {
-            0 => cell_text::errors(cell).into(),
-            _ => Entry::Flaw(cell_text::errors(cell)),
-        },
-    ));
-    columns.push(column(
-        "limited by",
-        Holds::Words,
-        Group::Limit,
-        move |cell| hinted(cell.limited_by.name().into(), wording::limit(cell)),
-    ));
-    columns
-}
+use crate::wording;
 
 pub(super) fn block(results: &Results, table: &TableResult) -> Block {
-    let (columns, entries): (Vec<_>, Vec<_>) = columns(results, table).into_iter().unzip();
     let mut grid = Grid::new("", &["server"]);
-    grid.columns.extend(columns);
     for cell in &table.cells {
         let name = Entry::Name(cell_text::name(cell));
-        match cell_text::absence_with_reason(cell) {
-            Some(absence) => grid.add(name, [Entry::Absent(absence)]),
-            None => grid.add(name, entries.iter().map(|entry| entry(cell))),
-        }
+        grid.add(name, absence_with_reason(cell).map(Entry::Absent));
     }
+    // Adds a column, with an entry for each cell that was measured.
+    let mut column = |heading: &str, holds, group, entry: &dyn Fn(&CellResult) -> Entry| {
+        grid.columns.push(Column {
+            heading: heading.into(),
+            holds,
+            group,
+        });
+        for (row, cell) in grid.rows.iter_mut().zip(&table.cells) {
+            row.extend(absence(cell).is_none().then(|| entry(cell)));
+        }
+    };
+    let hinted = |text, hint| Entry::Text(Hinted { text, hint });
+    for &metric in &table.judged {
+        column(metric.describe().heading, Figures, Group::Judged, &|cell| {
+            let figure = cell_text::with_spread(cell, metric);
+            hinted(figure, exact_estimate(cell, metric))
+        });
+        column("ratio", Ratios, Group::Judged, &|cell| {
+            Entry::Ratio(Standing::of(table, cell, metric).explained(results, table))
+        });
+    }
+    for &metric in &table.unjudged {
+        let group = match metric.is_cost() {
+            true => Group::Cost,
+            false => Group::Load,
+        };
+        column(metric.describe().heading, Figures, group, &|cell| {
+            let figure = cell_text::figure(cell, metric);
+            hinted(figure, exact_estimate(cell, metric))
+        });
+    }
+    let errors = |cell: &CellResult| match cell.requests.errors() {
+        0 => error_rate(&cell.requests).into(),
+        _ => Entry::Flaw(error_rate(&cell.requests)),
+    };
+    column("errors", Figures, Group::Load, &errors);
+    column("limited by", Words, Group::Limit, &|cell| {
+        hinted(wording::key(cell.limited_by), wording::limit(cell))
+    });
     Block::Ranking(grid)
 }

@@ -3,10 +3,10 @@
 use photofinish_judge::Results;
 use photofinish_model::plan::{Plan, Rounds};
 use photofinish_model::record::Status;
-use photofinish_model::show::{count, counted, list, percent};
+use photofinish_model::show::{count, counted, percent};
 use photofinish_model::warning::Warning;
 
-use super::hosts;
+use super::{hosts, study};
 use crate::document::Medium::{Comment, Page, Terminal};
 use crate::document::{Block, only};
 use crate::wording::warning;
@@ -14,26 +14,19 @@ use crate::wording::warning;
 pub(super) fn blocks(results: &Results) -> Vec<Block> {
     let (method, hosts) = (vec![method(&results.plan)], hosts::sentences(results));
     let host_lines = hosts.iter().map(|host| host.join(" ")).collect();
+    let in_terminal = Block::Subtitle([hosts.concat(), method.clone()].concat());
     let mut blocks = vec![
         Block::Title {
             text: results.title.clone(),
             started_at: results.started_at.clone(),
         },
-        only(
-            &[Terminal],
-            [Block::Subtitle([hosts.concat(), method.clone()].concat())],
-        ),
+        only(&[Terminal], [in_terminal]),
         only(&[Page], [Block::Subtitle([method, host_lines].concat())]),
     ];
-    if !results.complete {
-        blocks.push(Block::Caveat(
-            "The run was interrupted: these are the results so far.".into(),
-        ));
-    }
-    blocks.push(only(
-        &[Comment, Page],
-        caveats(results).into_iter().map(Block::Caveat),
-    ));
+    let interrupted = "The run was interrupted: these are the results so far.";
+    blocks.extend((!results.complete).then(|| Block::Caveat(interrupted.into())));
+    let caveats = caveats(results).into_iter().map(Block::Caveat);
+    blocks.push(only(&[Comment, Page], caveats));
     blocks
 }
 
@@ -56,19 +49,13 @@ fn caveats(results: &Results) -> Vec<String> {
     let seen = unoptimised.map(|it| warning::message(it).seen);
     let mut caveats =
         Vec::from_iter(seen.map(|seen| seen + ", which slows the servers unequally."));
-    if let Some(study) = results
-        .plan
-        .study
-        .as_ref()
-        .filter(|study| !study.scaled.is_empty())
+    if let Some(study) = &results.plan.study
+        && !study.scaled.is_empty()
     {
         let mut caveat =
             String::from("This is the study's --quick form, not its published settings.");
         if study.time_scale != 1.0 {
-            let but = match &study.unscaled[..] {
-                [] => String::new(),
-                names => format!(", except for {}", list(names)),
-            };
+            let but = study::exceptions(study);
             caveat += &format!(
                 " Every time is 1/{} of the full study's{but}. Only the claims and the study's \
                  own section convert back.",

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use photofinish_judge::{CellResult, LimitedBy, Results, TableResult};
-use photofinish_model::record::Status;
 use photofinish_model::show::{percent, seconds};
 use photofinish_model::units::show_duration;
 
+use crate::cell_text::absence;
 use crate::document::{Block, Remark};
-use crate::lists::{group, some_of};
-use crate::wording::{self, Named};
+use crate::lists::{distinct, group, some_of};
+use crate::wording::{self, NO_REASON};
 
 /// The lines shown from the end of a failed server's log.
 const LOG_LINES: usize = 8;
@@ -31,10 +31,10 @@ pub(super) fn block(results: &Results, table: &TableResult) -> Block {
         log: Vec::new(),
     });
     let warnings = cells.iter().flat_map(|cell| &cell.warnings);
-    let codes = group(warnings.map(|raised| (raised.warning.code(), ())));
+    let codes = warnings.map(|raised| raised.warning.code().into());
     Block::Remarks {
         remarks: plain.chain(not_measured(cells)).collect(),
-        warning_codes: codes.into_iter().map(|(code, _)| code.into()).collect(),
+        warning_codes: distinct(codes),
     }
 }
 
@@ -63,7 +63,7 @@ fn limits(cells: &[CellResult]) -> Vec<String> {
         };
         let heading = match limit == LimitedBy::Unknown {
             true => format!("Limit unknown ({who})"),
-            false => format!("Limited by {} ({who})", limit.name()),
+            false => format!("Limited by {} ({who})", wording::key(limit)),
         };
         let (last, evidence) = (&labels[labels.len() - 1], &clauses[labels.len() - 1]);
         let alike = clauses.iter().all(|clause| clause == evidence);
@@ -118,22 +118,13 @@ fn first_replies(results: &Results, table: &TableResult) -> Option<String> {
 }
 
 fn not_measured(cells: &[CellResult]) -> Vec<Remark> {
-    let stopped = cells.iter().filter(|cell| cell.status != Status::Ok);
-    let groups = group(stopped.map(|cell| {
-        (
-            (cell.status == Status::Failed, &cell.reason, &cell.log_tail),
-            cell.label(),
-        )
-    }));
+    let why = |it: &CellResult| Some((absence(it)?, wording::reason(it), it.log_tail.clone()));
+    let stopped = cells.iter().filter_map(|it| Some((why(it)?, it.label())));
     let mut out = Vec::new();
-    for ((failed, reason, log_tail), labels) in groups {
-        let what = if failed { "failed" } else { "skipped" };
-        let reason = reason.as_deref().unwrap_or("no reason was recorded");
-        let lines: Vec<_> = log_tail
-            .iter()
-            .flat_map(|tail| tail.trim_end().lines())
-            .map(String::from)
-            .collect();
+    for ((what, reason, log_tail), labels) in group(stopped) {
+        let reason = reason.as_deref().unwrap_or(NO_REASON);
+        let lines = log_tail.iter().flat_map(|tail| tail.trim_end().lines());
+        let lines = Vec::from_iter(lines.map(String::from));
         out.push(Remark {
             text: format!("{} {what}: {reason}", some_of(&labels)),
             log: lines[lines.len().saturating_sub(LOG_LINES)..].into(),

@@ -68,16 +68,11 @@ fn versions(results: &Results) -> Facts {
     } else {
         ""
     };
-    let mut all = facts([
-        (
-            "photofinish",
-            format!(
-                "{} (opt-level {}{assertions})",
-                build.version, build.opt_level
-            ),
-        ),
-        ("Compiler", build.rustc.clone()),
-    ]);
+    let version = format!(
+        "{} (opt-level {}{assertions})",
+        build.version, build.opt_level
+    );
+    let mut all = facts([("photofinish", version), ("Compiler", build.rustc.clone())]);
     for (service, state) in results.hosts.values().flat_map(|host| &host.services) {
         let from = match state.from {
             Origin::Installed => "installed",

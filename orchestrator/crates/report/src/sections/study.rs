@@ -14,9 +14,9 @@ use photofinish_model::show::{count, exact};
 
 use crate::cell_text::{NONE, absence, is_rough, sign};
 use crate::document::Medium::{Comment, Page, Terminal};
-use crate::document::{Block, Claim, Grid, only};
+use crate::document::{Block, ClaimText, Grid, only};
 use crate::wording::claims::evidence;
-use crate::wording::{Named, figures};
+use crate::wording::{figures, words};
 
 pub(super) fn blocks(results: &Results) -> Vec<Block> {
     let Some(study) = &results.plan.study else {
@@ -30,8 +30,8 @@ pub(super) fn blocks(results: &Results) -> Vec<Block> {
 }
 
 pub(super) fn claims(results: &Results) -> Block {
-    let claims = results.claims.iter().map(|result| Claim {
-        outcome: result.outcome.name(),
+    let claims = results.claims.iter().map(|result| ClaimText {
+        outcome: words(result.outcome),
         text: result.claim.text.clone(),
         evidence: evidence(result),
     });
@@ -62,10 +62,7 @@ fn notes(results: &Results, study: &Study) -> Vec<String> {
         .iter()
         .map(|credit| format!("Published figures: {credit}"));
     let converted = (study.time_scale != 1.0).then(|| {
-        let but = match &study.unscaled[..] {
-            [] => String::new(),
-            names => format!(", except for {}", show::list(names)),
-        };
+        let but = exceptions(study);
         format!(
             "Every time was {} times shorter than in the full study, which makes the cost of CPU work \
              weigh more. The tables of the cells show the figures as measured; the study's tables \
@@ -83,6 +80,14 @@ fn notes(results: &Results, study: &Study) -> Vec<String> {
         .chain(converted)
         .chain(scaled(study))
         .collect()
+}
+
+/// `, except for NAMES`, if a study has workloads that it does not scale.
+pub(super) fn exceptions(study: &Study) -> String {
+    match &study.unscaled[..] {
+        [] => String::new(),
+        names => format!(", except for {}", show::list(names)),
+    }
 }
 
 pub fn scaled(study: &Study) -> Option<String> {
@@ -103,33 +108,18 @@ pub(crate) fn lines(build: &Build) -> Grid {
     grid
 }
 
-/// What the layouts are drawn from.
+/// A study and its results, with the figures in the study's own time scale.
 struct Sheet<'a> {
     results: &'a Results,
     study: &'a Study,
 }
 
 impl<'a> Sheet<'a> {
-    /// The cells of each workload, whatever its settings.
-    fn workloads(&self) -> impl Iterator<Item = Vec<&'a CellResult>> {
-        let tables = &self.results.tables;
-        let workloads = tables.chunk_by(|a, b| a.workload().name == b.workload().name);
-        workloads.map(|tables| tables.iter().flat_map(|table| &table.cells).collect())
-    }
-
-    /// The name and cells of each workload setting.
-    fn settings(&self) -> impl Iterator<Item = (&'a str, &'a [CellResult])> {
-        let tables = self.results.tables.iter();
-        tables.map(|table| (table.id.as_str(), &table.cells[..]))
-    }
-
     /// What a cell's server is called in the published table.
     fn published_name(&self, cell: &CellResult) -> Option<&'a str> {
         let names = &self.study.names;
-        names
-            .get(&cell.label())
-            .or_else(|| names.get(&cell.server))
-            .map(String::as_str)
+        let name = names.get(&cell.label()).or(names.get(&cell.server));
+        name.map(String::as_str)
     }
 
     /// A metric at the published time scale, times `factor`.
@@ -154,10 +144,7 @@ impl<'a> Sheet<'a> {
 
     fn with_spread(&self, cell: &CellResult, metric: Metric, factor: f64) -> String {
         let figure = self.figure(cell, metric, factor);
-        match cell.metrics.get(&metric).and_then(figures::spread) {
-            Some(spread) => format!("{figure} {spread}"),
-            None => figure,
-        }
+        figures::with_spread(figure, cell.metrics.get(&metric))
     }
 
     /// A time that has no interval, at the published time scale.
@@ -170,19 +157,10 @@ impl<'a> Sheet<'a> {
 
     /// One figure of the latency of all rounds together.
     fn pooled(&self, cell: &CellResult, name: &str) -> String {
-        let us = cell
-            .latency_us
-            .and_then(|latency| serde_json::to_value(latency).ok()?[name].as_f64());
-        self.time(
-            cell,
-            us,
-            cell.latency_lower_bounds.iter().any(|bound| bound == name),
-        )
+        let summary = serde_json::to_value(cell.latency_us).unwrap_or_default();
+        let is_bound = cell.latency_lower_bounds.iter().any(|bound| bound == name);
+        self.time(cell, summary[name].as_f64(), is_bound)
     }
-}
-
-fn at_least(is_bound: bool, figure: String) -> String {
-    format!("{}{figure}", sign(is_bound, false))
 }
 
 fn number(row: &Row, column: &str) -> Option<f64> {

@@ -9,7 +9,7 @@ use photofinish_model::units::show_duration;
 
 use crate::cell_text::{self, NONE, absence};
 use crate::document::{Block, Entry, Grid};
-use crate::wording::{Named, decision, figures};
+use crate::wording::{decision, figures, words};
 
 pub(super) fn answers(results: &Results) -> impl Iterator<Item = Block> {
     let decisions = results.decisions();
@@ -53,10 +53,8 @@ fn grid((table, decision): (&TableResult, &Decision)) -> Grid {
     };
     for cell in shown((table, decision)) {
         let Some(target) = &cell.target else {
-            grid.add(
-                cell.label(),
-                absence(cell).map(|word| Entry::Verdict(word, None)),
-            );
+            let absence = absence(cell).map(|word| Entry::Verdict(word.into(), None));
+            grid.add(cell.label(), absence);
             continue;
         };
         let pool_wait = match cell.pool_wait_s {
@@ -75,10 +73,8 @@ fn grid((table, decision): (&TableResult, &Decision)) -> Grid {
             pool_wait,
             target.headroom.as_ref().map(headroom).unwrap_or_default(),
         ];
-        grid.add(
-            cell.label(),
-            [outcome].into_iter().chain(figures.map(Entry::from)),
-        );
+        let row = [outcome].into_iter().chain(figures.map(Entry::from));
+        grid.add(cell.label(), row);
     }
     grid.trimmed()
 }
@@ -95,7 +91,7 @@ fn verdict(target: &TargetResult, errors: f64) -> Entry {
         Some(Reason::Bound) => Some("timeouts".into()),
         Some(Reason::Harness) => Some("harness".into()),
     };
-    Entry::Verdict(target.outcome.name(), reason)
+    Entry::Verdict(words(target.outcome), reason)
 }
 
 /// `12 ms (9.8 to 15)`: the verdict compares the ends of the interval with the target.
@@ -125,14 +121,9 @@ fn headroom(headroom: &Headroom) -> String {
     if headroom.factor == 0.0 {
         return if headroom.at_least { "unknown" } else { "none" }.into();
     }
-    let spread = figures::spread(&headroom.capacity);
-    format!(
-        "{}{}×{} ({})",
-        cell_text::sign(headroom.at_least, false),
-        digits(headroom.factor, 2),
-        spread.map_or(String::new(), |spread| format!(" {spread}")),
-        digits(headroom.capacity.value, 2)
-    )
+    let factor = figures::at_least(headroom.at_least, digits(headroom.factor, 2));
+    let factor = figures::with_spread(factor + "×", Some(&headroom.capacity));
+    format!("{factor} ({})", digits(headroom.capacity.value, 2))
 }
 
 fn notes(results: &Results) -> Vec<String> {

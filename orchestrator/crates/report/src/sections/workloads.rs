@@ -4,7 +4,7 @@ use photofinish_judge::{Results, TableResult};
 use photofinish_model::record::Status;
 
 use super::{classes, events, load, main_table, remarks};
-use crate::charts::{Kind, study_over_time};
+use crate::charts::{ChartKind, study_over_time};
 use crate::document::Medium::{Comment, Terminal};
 use crate::document::{Block, Charts, Panel, only};
 
@@ -13,11 +13,8 @@ const GLANCE: usize = 12;
 
 pub(super) fn panels(results: &Results) -> Block {
     let tables = results.tables.iter().enumerate();
-    Block::Panels(
-        tables
-            .map(|(place, table)| panel(results, place, table))
-            .collect(),
-    )
+    let panels = tables.map(|(place, table)| panel(results, place, table));
+    Block::Panels(panels.collect())
 }
 
 fn panel(results: &Results, place: usize, table: &TableResult) -> Panel {
@@ -34,26 +31,24 @@ fn panel(results: &Results, place: usize, table: &TableResult) -> Panel {
         }
     }
     blocks.extend(classes::grid(table).map(Block::Grid));
-    blocks.push(only(
-        &[Terminal],
-        events::grid(results, table).map(Block::Grid),
-    ));
+    let events = events::grid(results, table).map(Block::Grid);
+    blocks.push(only(&[Terminal], events));
     blocks.push(remarks::block(results, table));
 
-    let mut kinds = vec![Kind::Leading, Kind::Detail, Kind::Sketch];
-    kinds.extend(study_over_time(results).is_none().then_some(Kind::Time));
-    let at = if cells.len() > GLANCE {
-        0
-    } else {
-        blocks.len()
-    };
-    blocks.insert(
-        at,
-        Block::Charts(Charts {
-            panel: place,
-            kinds,
-        }),
+    let mut kinds = vec![ChartKind::Leading, ChartKind::Detail, ChartKind::Sketch];
+    kinds.extend(
+        study_over_time(results)
+            .is_none()
+            .then_some(ChartKind::Time),
     );
+    let charts = Block::Charts(Charts {
+        panel: place,
+        kinds,
+    });
+    match cells.len() > GLANCE {
+        true => blocks.insert(0, charts),
+        false => blocks.push(charts),
+    }
     Panel {
         workload: cells[0].workload.clone(),
         title: table.id.clone(),

@@ -9,15 +9,10 @@ use super::figures;
 /// The figures behind a claim's outcome, or why there are none.
 pub fn evidence(result: &ClaimResult) -> String {
     let (claim, outcome, checks) = (&result.claim, result.outcome, &result.checks);
-    let deciding: Vec<_> = checks
-        .iter()
-        .filter(|check| check.outcome == outcome)
-        .collect();
+    let deciding = Vec::from_iter(checks.iter().filter(|check| check.outcome == outcome));
     // The one that is nearest to the claim's edge, or farthest beyond it.
-    let Some(check) = deciding
-        .iter()
-        .min_by(|a, b| depth(claim, a).total_cmp(&depth(claim, b)))
-    else {
+    let by_depth = |a: &&&Check, b: &&&Check| depth(claim, a).total_cmp(&depth(claim, b));
+    let Some(check) = deciding.iter().min_by(by_depth) else {
         let why = result.missing.as_ref().map(missing).unwrap_or_default();
         return match checks.len() {
             _ if matches!(result.missing, Some(Missing::TooFewCpus { .. })) => why,
@@ -73,7 +68,7 @@ fn missing(why: &Missing) -> String {
         Missing::NoSingleRelativeTo => "`relative_to` does not pick exactly one cell".into(),
         Missing::Skipped(cell) => format!("{cell} was skipped"),
         Missing::NoSuchFigure(cell) => format!("{cell} has no such figure"),
-        Missing::LinesNotCounted { server } => format!("the lines of {server} are not counted"),
+        Missing::LinesNotCounted(server) => format!("the lines of {server} are not counted"),
         Missing::Failed(cell) => format!("{cell} failed"),
         Missing::NotRunYet(cell) => format!("{cell} has not run yet"),
         Missing::UnequalRates(metric) => format!("{} compares only at equal rates", metric.name()),
@@ -85,21 +80,17 @@ fn missing(why: &Missing) -> String {
 fn depth(claim: &Claim, check: &Check) -> f64 {
     let value = check.figure.value;
     let above = claim.above.map_or(f64::INFINITY, |above| value / above);
-    above
-        .min(claim.below.map_or(f64::INFINITY, |below| below / value))
-        .ln()
+    let below = claim.below.map_or(f64::INFINITY, |below| below / value);
+    above.min(below).ln()
 }
 
 fn subject(check: &Check) -> String {
-    let Some(against) = check
-        .against
-        .as_ref()
-        .filter(|against| **against != check.cell)
-    else {
-        return match check.against {
-            Some(_) => format!("{}, one part of the window over the other", check.cell),
-            None => check.cell.clone(),
-        };
+    let against = match &check.against {
+        None => return check.cell.clone(),
+        Some(same) if *same == check.cell => {
+            return format!("{same}, one part of the window over the other");
+        }
+        Some(against) => against,
     };
     let (table, _) = check.cell.rsplit_once('/').unwrap_or_default();
     let short = against
@@ -130,12 +121,8 @@ fn figure(claim: &Claim, check: &Check) -> String {
         true => figures::ratio(&check.figure),
         false => digits(check.figure.value, 3) + &unit(claim),
     };
-    match check
-        .figure
-        .bounds()
-        .filter(|(low, high)| low < high)
-        .map(figures::ends)
-    {
+    let bounds = check.figure.bounds().filter(|(low, high)| low < high);
+    match bounds.map(figures::ends) {
         Some((low, high)) => format!("{sign}{value} ({low} to {high})"),
         None => format!("{sign}{value}"),
     }

@@ -2,9 +2,9 @@
 
 use photofinish_judge::TargetOutcome::{self, Meets, Misses, Unsure};
 use photofinish_judge::{
-    AtCpus, Choice, Decision, Estimate, Leeway, Metric, Reason, Saving, TableResult, TargetResult,
+    AtCpus, Choice, Cost, Decision, Estimate, Leeway, Metric, Reason, TableResult, TargetResult,
 };
-use photofinish_model::metric::Kind;
+use photofinish_model::metric::MetricKind;
 use photofinish_model::record::{Status, error_share};
 use photofinish_model::show::{bytes, counted, digits, list, percent};
 
@@ -15,11 +15,9 @@ const WIDE: f64 = 1.5;
 
 /// The conclusion, and then how many CPUs each server needs.
 pub(crate) fn answers(table: &TableResult, decision: &Decision) -> Vec<String> {
-    [
-        vec![conclusion(table, decision)],
-        cpus_needed(table, decision),
-    ]
-    .concat()
+    let mut sentences = cpus_needed(table, decision);
+    sentences.insert(0, conclusion(table, decision));
+    sentences
 }
 
 pub fn conclusion(table: &TableResult, decision: &Decision) -> String {
@@ -50,7 +48,7 @@ pub fn conclusion(table: &TableResult, decision: &Decision) -> String {
     }));
     let by_winner = grounds
         .savings
-        .chunk_by(|a, b| (a.metric, a.cell) == (b.metric, b.cell));
+        .chunk_by(|a, b| a.metric == b.metric && a.cell == b.cell);
     sentences.extend(by_winner.map(|wins| savings(table, wins)));
     if level.len() > 1 {
         let names = names(table, level);
@@ -126,7 +124,7 @@ fn reason(target: &TargetResult) -> Option<String> {
         Reason::Audit => "the audit found work left undone".into(),
         Reason::Bound => "timeouts make the p99 a lower bound".into(),
         Reason::Harness => {
-            let how = target.interference.as_ref().map(limit::clause);
+            let how = target.interference.as_ref().and_then(limit::clause);
             let how = how.unwrap_or("the load generator sent requests late".into());
             format!("the harness may be to blame for the miss ({how})")
         }
@@ -134,23 +132,22 @@ fn reason(target: &TargetResult) -> Option<String> {
 }
 
 /// `wins` are all of one server in one metric.
-fn savings(table: &TableResult, wins: &[Saving]) -> String {
-    let (name, metric) = (&table.cells[wins[0].cell].server, wins[0].metric);
-    let clause = |saving: &Saving| {
+fn savings(table: &TableResult, wins: &[Cost]) -> String {
+    let (name, metric) = (&table.cells[wins[0].places.0].server, wins[0].metric);
+    let clause = |saving: &Cost| {
         let (low, high) = saving.ratio.bounds().map(figures::ends).unwrap_or_default();
+        let saved = saving.saved.unwrap_or_default();
         let less = match metric == Metric::CpuUsPerRequest {
-            true => format!("{} cores", digits(saving.amount, 2)),
-            false => figures::value(metric, &Estimate::point(saving.amount), 2),
+            true => format!("{} cores", digits(saved, 2)),
+            false => figures::value(metric, &Estimate::point(saved), 2),
         };
-        let (ratio, other) = (
-            figures::ratio(&saving.ratio),
-            &table.cells[saving.against].server,
-        );
+        let ratio = figures::ratio(&saving.ratio);
+        let other = &table.cells[saving.places.1].server;
         format!("{ratio} as much as {other} ({low} to {high}; {less} less)")
     };
     let resource = match metric.kind() {
-        Kind::Cost { resource, .. } => resource,
-        Kind::Search | Kind::Rate { .. } | Kind::Latency { .. } => metric.name(),
+        MetricKind::Cost { resource, .. } => resource,
+        MetricKind::Search | MetricKind::Rate { .. } | MetricKind::Latency { .. } => metric.name(),
     };
     let clauses = Vec::from_iter(wins.iter().map(clause)).join(", and ");
     format!("{name} is clearly cheaper in {resource}: it uses {clauses}.")
@@ -190,7 +187,7 @@ fn need(table: &TableResult, choice: &Choice) -> Option<String> {
         (!numbers.is_empty()).then(|| format!("{verb} with {} CPU{plural}", list(&numbers)))
     };
     let with_fewer = |at: &AtCpus, outcome: TargetOutcome| {
-        at.outcome == Some(outcome) && choice.needs.is_none_or(|needs| at.cpus < needs.cpus)
+        at.outcome == Some(outcome) && choice.needs().is_none_or(|needs| at.cpus < needs.cpus)
     };
     let failed = |at: &AtCpus| table.cells[at.place].status == Status::Failed;
     let clauses = [
@@ -201,7 +198,7 @@ fn need(table: &TableResult, choice: &Choice) -> Option<String> {
     ];
     let rest = Vec::from_iter(clauses.into_iter().flatten()).join(", and ");
     let name = &choice.server;
-    let answer = choice.needs.map(|needs| {
+    let answer = choice.needs().map(|needs| {
         let at_most = if needs.is_exact { "" } else { "at most " };
         let cpus = counted(needs.cpus as usize, "CPU");
         format!("{name} needs {at_most}{cpus}.")

@@ -7,12 +7,20 @@ use photofinish_model::show::{bytes, digits, magnitude, micros};
 /// A cell's value for a metric, with "≥" if it is a lower bound.
 pub fn of_cell(cell: &CellResult, metric: Metric, most_digits: i32) -> Option<String> {
     let value = value(metric, cell.metrics.get(&metric)?, most_digits);
-    let sign = if cell.at_least.contains(&metric) {
-        "≥"
-    } else {
-        ""
-    };
-    Some(format!("{sign}{value}"))
+    Some(at_least(cell.at_least.contains(&metric), value))
+}
+
+/// `figure`, with "≥" if it is a lower bound.
+pub(crate) fn at_least(is_bound: bool, figure: String) -> String {
+    format!("{}{figure}", if is_bound { "≥" } else { "" })
+}
+
+/// `figure`, followed by the estimate's spread if it has one.
+pub(crate) fn with_spread(figure: String, estimate: Option<&Estimate>) -> String {
+    match estimate.and_then(spread) {
+        Some(spread) => format!("{figure} {spread}"),
+        None => figure,
+    }
 }
 
 /// What goes before a figure. `None` if it is open both ways, and so says nothing.

@@ -4,7 +4,7 @@ use photofinish_judge::interval::MOST_ROUNDS;
 use photofinish_judge::{Comparison, Doubt, Finding, Results, TableResult, Verdict};
 use photofinish_model::show::{count, digits, list, percent};
 
-use super::{Named, figures, recovery};
+use super::{figures, recovery, words};
 
 /// Its own, and then those of its streams, unless the recovery from its events is the answer.
 pub fn findings(results: &Results, table: &TableResult) -> Vec<String> {
@@ -32,10 +32,9 @@ fn sentence(table: &TableResult, finding: &Finding, margin: f64) -> Option<Strin
             table.leading_metric.name()
         ),
         Finding::HeldBack { cells, rate_to_try } => {
+            let labels = cells.iter().map(|&at| table.cells[at].label());
             let who = match cells.len() {
-                ..=4 => list(&Vec::from_iter(
-                    cells.iter().map(|&at| table.cells[at].label()),
-                )),
+                ..=4 => list(&Vec::from_iter(labels)),
                 many => format!("{many} cells"),
             };
             format!(
@@ -84,11 +83,8 @@ pub(crate) fn comparison(table: &TableResult, comparison: &Comparison, margin: f
             format!("{unranked}: the harness or timeouts limited what was measured")
         }
         (_, Some(Doubt::Bound)) => {
-            let bounded = if may_be.higher { ours } else { theirs };
-            format!(
-                "{unranked}: the figure of {} is only a lower bound",
-                bounded.server
-            )
+            let server = &if may_be.higher { ours } else { theirs }.server;
+            format!("{unranked}: the figure of {server} is only a lower bound")
         }
         (_, Some(Doubt::OneRound | Doubt::Noise)) => match comparison.rounds_needed {
             Some(rounds) => format!(
@@ -100,6 +96,6 @@ pub(crate) fn comparison(table: &TableResult, comparison: &Comparison, margin: f
                 count(MOST_ROUNDS.into())
             ),
         },
-        (verdict, None) => format!("{claim}: {}", verdict.name()),
+        (verdict, None) => format!("{claim}: {}", words(verdict)),
     }
 }

@@ -1,6 +1,6 @@
 //! What `--fail-if-slower` prints.
 
-use photofinish_judge::{Comparison, Disqualified, Gate, GateCheck, GateOutcome, TableResult};
+use photofinish_judge::{Comparison, Disqualified, Gate, GateOutcome, TableResult};
 use photofinish_model::record::Status;
 use photofinish_model::show::{counted, percent};
 use photofinish_model::units::printable;
@@ -9,15 +9,13 @@ use super::figures;
 
 pub fn gate(gate: &Gate) -> String {
     let (mut slower, mut noisy, mut unknown, mut cleared) = (Vec::new(), Vec::new(), Vec::new(), 0);
-    for GateCheck {
-        table,
-        cell,
-        outcome,
-    } in &gate.checks
-    {
-        let who = cell.map_or(String::new(), |cell| cell.label() + " on ");
+    for check in &gate.checks {
+        let table = check.table;
+        let who = check
+            .cell
+            .map_or(String::new(), |cell| cell.label() + " on ");
         let line = |what: &str| format!("{who}{}: {what}", table.id);
-        match *outcome {
+        match check.outcome {
             GateOutcome::Cleared => cleared += 1,
             GateOutcome::Slower(comparison) => slower.push(line(&ratio(table, comparison))),
             GateOutcome::Noisy(comparison) => noisy.push(line(&ratio(table, comparison))),
@@ -62,11 +60,8 @@ pub fn gate(gate: &Gate) -> String {
 }
 
 fn ratio(table: &TableResult, comparison: &Comparison) -> String {
-    let (low, high) = comparison
-        .ratio
-        .bounds()
-        .map(figures::ends)
-        .unwrap_or_default();
+    let bounds = comparison.ratio.bounds();
+    let (low, high) = bounds.map(figures::ends).unwrap_or_default();
     format!(
         "{} the {} of {} (between {low} and {high})",
         figures::ratio(&comparison.ratio),

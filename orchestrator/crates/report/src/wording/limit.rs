@@ -7,11 +7,15 @@ use photofinish_model::units::show_cpus;
 
 /// `None` for a cell that was not measured.
 pub fn limit(cell: &CellResult) -> Option<String> {
-    let none = || "no trial reached a limit".into();
-    (cell.status == Status::Ok).then(|| cell.limit.as_ref().map_or_else(none, clause))
+    if cell.status != Status::Ok {
+        return None;
+    }
+    let found = cell.limit.as_ref().and_then(clause);
+    Some(found.unwrap_or("no trial reached a limit".into()))
 }
 
-pub(super) fn clause(Limit { cause, evidence }: &Limit) -> String {
+/// A cause is found only with the evidence for it, so the judge's limits all have a clause.
+pub(super) fn clause(Limit { cause, evidence }: &Limit) -> Option<String> {
     let topology = &evidence.topology;
     let on = |host: &str| match topology.hosts().len() {
         1 => String::new(),
@@ -25,7 +29,7 @@ pub(super) fn clause(Limit { cause, evidence }: &Limit) -> String {
     let load = evidence.busiest_load();
     let (load_host, load_share) = (on(&load.place.host), percent(load.busy.min(1.0)));
     let shares = format!("{server}, and the load generator{load_host} {load_share} of its own");
-    match *cause {
+    Some(match *cause {
         Cause::RateAnswered(rate) => format!("the offered {} req/s were answered", exact(rate)),
         Cause::MeanRateAnswered(rate) => {
             let rate = digits(rate, 3);
@@ -46,9 +50,9 @@ pub(super) fn clause(Limit { cause, evidence }: &Limit) -> String {
             seconds(wait_s)
         ),
         Cause::ServerCpu | Cause::LoadGeneratorCpu => shares,
-        Cause::OneServerThread { cores } => format!(
+        Cause::OneServerThread => format!(
             "the server used {} of one CPU and left its others idle, as a single busy thread does",
-            percent(cores)
+            percent(evidence.server_cores?)
         ),
         Cause::LoadGeneratorCrowded {
             ref host,
@@ -65,9 +69,9 @@ pub(super) fn clause(Limit { cause, evidence }: &Limit) -> String {
         Cause::SentLate => {
             "the server answered promptly, but the load generator sent requests late".into()
         }
-        Cause::ServerSharesCpus { with, busy } => {
+        Cause::ServerSharesCpus(with) => {
             let other = with.map_or("the load generator".into(), |service| service.to_string());
-            let (cpus, busy) = (cpus(&topology.server), percent(busy));
+            let (cpus, busy) = (cpus(&topology.server), percent(evidence.server_cpus_busy?));
             format!("the server shares {cpus} with {other}, and it was {busy} busy")
         }
         Cause::ServerCrowded { others } => {
@@ -86,32 +90,30 @@ pub(super) fn clause(Limit { cause, evidence }: &Limit) -> String {
                  busy; {server}"
             )
         }
-        Cause::RelayCpu { cores, busy } => format!(
+        Cause::RelayCpu { busy } => format!(
             "the relay that adds the delay used {} of a CPU, and {} was {} busy",
-            percent(cores),
+            percent(evidence.relay_cores?),
             cpus(&topology.services),
             percent(busy)
         ),
-        Cause::Network {
-            ref host,
-            ref interface,
-            share,
-            bits_per_s,
-        } => {
-            let (share, speed) = (percent(share.min(1.0)), bits(bits_per_s));
+        Cause::Network => {
+            let (host, link) = evidence.fullest_link.as_ref()?;
+            let (interface, share) = (&link.interface, percent(link.share()?.min(1.0)));
+            let speed = bits(link.speed?);
             format!("the link of {host} ({interface}) carried {share} of its {speed}, and {server}")
         }
         Cause::ServiceCpu { service, own } => {
             let (own, cpus) = (percent(own), cpus(&topology.services));
             format!("{service} used {own} of {cpus}, and {server}")
         }
-        Cause::ServiceTime { service, call_s } => {
-            let (call, reply) = (seconds(call_s), seconds(evidence.service_time_s));
+        Cause::ServiceTime(service) => {
+            let [call, reply] = [evidence.call_time_s?, evidence.service_time_s].map(seconds);
             format!("{service} took {call} of the {reply} that a reply took")
         }
         Cause::Outage(service) => format!("an event took {service} away for part of the window"),
-        Cause::PoolFull { service, size } => format!(
-            "the pool of {size} for {service} was full, with {} requests waiting on average",
+        Cause::PoolFull(service) => format!(
+            "the pool of {} for {service} was full, with {} requests waiting on average",
+            evidence.pool_size?,
             digits(evidence.pool_waiting, 2)
         ),
         Cause::PoolInferredFull {
@@ -122,7 +124,8 @@ pub(super) fn clause(Limit { cause, evidence }: &Limit) -> String {
             let queries = digits(queries, 2);
             format!("{queries} queries ran at a time, on a pool of {size} for {service}")
         }
-        Cause::WorkersBlocked { workers, grew } => {
+        Cause::WorkersBlocked { grew } => {
+            let workers = evidence.workers?;
             let whom = match grew {
                 true => format!("a pool of threads that grew from {workers}"),
                 false => counted(workers, "blocked worker"),
@@ -131,5 +134,5 @@ pub(super) fn clause(Limit { cause, evidence }: &Limit) -> String {
             format!("{queued} requests at a time queued for {whom}, while {server}")
         }
         Cause::NothingFull => format!("nothing of ours was full; {shares}"),
-    }
+    })
 }

@@ -5,7 +5,7 @@ use photofinish_model::plan::{Action, Event, Workload};
 use photofinish_model::show::{exact, list, micros, percent};
 use photofinish_model::units::show_duration;
 
-use super::Named;
+use super::words;
 use crate::lists::group;
 
 /// Servers beyond these are left to the table.
@@ -104,7 +104,7 @@ fn dissent(recovery: &Recovery) -> String {
     let others: Vec<_> = [Unaffected, Recovered, NotRecovered, Unknown]
         .into_iter()
         .filter(|&other| other != recovery.outcome && count(other) > 0)
-        .map(|other| format!("{} in {}", other.name(), count(other)))
+        .map(|other| format!("{} in {}", words(other), count(other)))
         .collect();
     if others.is_empty() {
         return String::new();

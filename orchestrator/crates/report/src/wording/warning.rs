@@ -4,10 +4,13 @@ mod load;
 
 use std::fmt;
 
-use photofinish_judge::CellWarning;
+use photofinish_judge::{CellWarning, Results};
+use photofinish_model::record::error_share;
 use photofinish_model::show::{count, counted, digits, list, percent, rate, seconds};
 use photofinish_model::units::show_duration;
 use photofinish_model::warning::Warning::{self, *};
+
+use super::NO_REASON;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Message {
@@ -21,6 +24,21 @@ impl fmt::Display for Message {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}. {}", self.seen.trim_end_matches('.'), self.advice)
     }
+}
+
+/// The warnings about the whole run. Those about governors go in the order of their reasons.
+pub(crate) fn of_run(results: &Results) -> Vec<&Warning> {
+    fn reason(warning: &Warning) -> Option<&str> {
+        let GovernorNotPinned { reason, .. } = warning else {
+            return None;
+        };
+        Some(reason.as_deref().unwrap_or(NO_REASON))
+    }
+    let mut all = Vec::from_iter(&results.warnings);
+    for alike in all.chunk_by_mut(|a, b| reason(a).is_some() && reason(b).is_some()) {
+        alike.sort_by_key(|&warning| reason(warning));
+    }
+    all
 }
 
 /// The message, with where and how often the warning was raised.
@@ -56,14 +74,12 @@ pub fn message(warning: &Warning) -> Message {
             opt_level,
             debug_assertions,
         } => (
-            format!(
-                "photofinish was built at opt-level {opt_level}{}",
-                if *debug_assertions {
-                    ", with debug assertions"
-                } else {
-                    ""
+            match debug_assertions {
+                true => {
+                    format!("photofinish was built at opt-level {opt_level}, with debug assertions")
                 }
-            ),
+                false => format!("photofinish was built at opt-level {opt_level}"),
+            },
             "That slows the built-in servers and the load generator, and not equally. \
              Use `cargo run` or `cargo build --release`.",
         ),
@@ -71,7 +87,7 @@ pub fn message(warning: &Warning) -> Message {
             format!(
                 "the CPU governor was not pinned{}: {}",
                 on(hosts),
-                reason.as_deref().unwrap_or("no reason was recorded")
+                reason.as_deref().unwrap_or(NO_REASON)
             ),
             "The clock speed may have changed between trials, which widens the intervals.",
         ),
@@ -208,12 +224,13 @@ pub fn message(warning: &Warning) -> Message {
              bound. Try a longer `duration`.",
         ),
         Errors {
-            share,
-            kinds,
+            stats,
             outside_events,
             disqualifies,
         } => {
-            let mut seen = format!("{} of requests went wrong ({kinds})", percent(*share));
+            let share = percent(error_share(&stats.requests));
+            let kinds = stats.describe_errors().unwrap_or_default();
+            let mut seen = format!("{share} of requests went wrong ({kinds})");
             if let Some(errors) = outside_events {
                 seen += &format!(", {} of them away from any event", count(*errors));
             }

@@ -5,29 +5,21 @@ use photofinish_model::show::counted;
 
 use super::Page;
 use crate::CHARTS;
-use crate::charts::{Chart, Kind};
+use crate::charts::{Chart, ChartKind};
 
 /// The charts of a gallery beyond these are folded away.
 const OPEN_CHARTS: usize = 12;
 
 impl Page<'_> {
     /// The charts of these kinds that belong to these panels.
-    pub(super) fn gallery(&self, panels: &[usize], kinds: &[Kind]) -> Markup {
-        let of_panel = |&panel| {
-            self.charts
-                .iter()
-                .copied()
-                .filter(move |(chart, _)| chart.table == panel)
-        };
-        let all = panels.iter().flat_map(of_panel);
-        let (mut shown, filed): (Vec<_>, Vec<_>) = all
-            .filter(|(chart, _)| kinds.contains(&chart.kind))
-            .partition(|(_, fits)| *fits);
-        shown.sort_by_key(|(chart, _)| chart.kind == Kind::Sketch);
-        let sketches = shown
-            .iter()
-            .filter(|(chart, _)| chart.kind == Kind::Sketch)
-            .count();
+    pub(super) fn gallery(&self, panels: &[usize], kinds: &[ChartKind]) -> Markup {
+        let is_wanted =
+            |chart: &Chart| panels.contains(&chart.table) && kinds.contains(&chart.kind);
+        let wanted = self.charts.iter().filter(|(chart, _)| is_wanted(chart));
+        let (mut shown, filed): (Vec<(&Chart, bool)>, _) = wanted.partition(|(_, fits)| *fits);
+        let is_sketch = |chart: &Chart| chart.kind == ChartKind::Sketch;
+        shown.sort_by_key(|(chart, _)| (is_sketch(chart), chart.table));
+        let sketches = shown.iter().filter(|(chart, _)| is_sketch(chart)).count();
         let (open, folded) = shown.split_at((shown.len() - sketches).min(OPEN_CHARTS));
         let summary = match folded.len() {
             all if all == sketches => format!("{} over time", counted(all, "more chart")),

@@ -38,10 +38,7 @@ impl Page<'_> {
     }
 
     pub(super) fn ranking(&self, grid: &Grid) -> Markup {
-        let ratios = grid
-            .columns
-            .iter()
-            .filter(|column| column.holds == Holds::Ratios);
+        let ratios = grid.columns.iter().filter(|it| it.holds == Holds::Ratios);
         html! {
             div.scroll tabindex="0" {
                 table.crowded[ratios.count() > 1] {
@@ -108,7 +105,7 @@ impl Page<'_> {
 pub(super) fn ratio(ratio: &Ratio) -> Markup {
     html! {
         span title=[&ratio.hint] {
-            @if let Some(word) = ratio.word() { (verdict(word)) " " }
+            @if let Some(word) = ratio.word() { (verdict(&word)) " " }
             @if let Some(value) = &ratio.value { (value) " " }
             @if let Some(remark) = ratio.doubt.or(ratio.interval.as_deref()) { span.range { "(" (remark) ")" } }
         }

@@ -9,19 +9,10 @@ use crate::document::Column;
 
 const WIDTH: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Align {
-    Left,
-    Right,
-}
-
-impl Align {
-    pub(super) fn of(column: &Column) -> Self {
-        if column.is_figures() {
-            Self::Right
-        } else {
-            Self::Left
-        }
+pub(super) fn align(column: &Column) -> CellAlignment {
+    match column.is_figures() {
+        true => CellAlignment::Right,
+        false => CellAlignment::Left,
     }
 }
 
@@ -37,20 +28,15 @@ pub fn paragraph(first: &str, text: &str) -> String {
 
 /// Lays `rows` out under `headings`. A row may be short. A label that leaves no room for its figures
 /// gets a line of its own, since `threads=10` above a lone `0` would be misread.
-pub(super) fn columns(headings: &[(&str, Align)], rows: &[Vec<String>]) -> String {
+pub(super) fn columns(headings: &[(&str, CellAlignment)], rows: &[Vec<String>]) -> String {
     let one_line = |text: &str| clean(text).replace('\n', " ");
-    let mut all = vec![Vec::from_iter(
-        headings.iter().map(|(heading, _)| one_line(heading)),
-    )];
-    all.extend(
-        rows.iter()
-            .map(|row| row.iter().map(|text| one_line(text)).collect()),
-    );
+    let mut all = vec![Vec::from_iter(headings.iter().map(|it| one_line(it.0)))];
+    for row in rows {
+        all.push(row.iter().map(|text| one_line(text)).collect());
+    }
     let widest = |column: usize| {
-        let texts = all
-            .iter()
-            .filter(|row| row.len() > 1)
-            .filter_map(|row| row.get(column));
+        let with_figures = all.iter().filter(|row| row.len() > 1);
+        let texts = with_figures.filter_map(|row| row.get(column));
         texts.map(|text| display_width(text)).max().unwrap_or(0)
     };
     let figures: usize = (1..headings.len()).map(widest).sum();
@@ -77,9 +63,7 @@ pub(super) fn columns(headings: &[(&str, Align)], rows: &[Vec<String>]) -> Strin
     for (column, (_, align)) in table.column_iter_mut().zip(headings) {
         let gap = gaps.get(column.index).copied().unwrap_or(0);
         column.set_padding((0, gap as u16));
-        if *align == Align::Right {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
+        column.set_cell_alignment(*align);
     }
     let mut out = String::new();
     for (label, line) in above.into_iter().zip(table.lines()) {

@@ -1,8 +1,9 @@
 //! The main table, rearranged to fit the terminal's width.
 
+use comfy_table::CellAlignment::{Left, Right};
 use photofinish_judge::Verdict;
 
-use super::layout::{Align, columns};
+use super::layout::{align, columns};
 use crate::cell_text::NONE;
 use crate::document::{Basis, Entry, Grid, Group, Holds, Name, Ratio};
 use crate::lists::group;
@@ -19,15 +20,15 @@ pub(super) fn narrow(grid: &Grid) -> String {
         Vec::from_iter((1..grid.columns.len()).filter(|at| !(is_stacked && is_ratio(at))));
     order.sort_by_key(|&at| grid.columns[at].group);
 
-    let mut headings = vec![(grid.columns[0].heading.as_str(), Align::Left)];
+    let mut headings = vec![(grid.columns[0].heading.as_str(), Left)];
     for column in order.iter().map(|&at| &grid.columns[at]) {
         let heading = column.heading.as_str();
         if column.holds == Holds::Ratios {
-            headings.extend([(heading, Align::Right), ("verdict", Align::Left)]);
+            headings.extend([(heading, Right), ("verdict", Left)]);
         } else if is_stacked && column.group == Group::Judged {
-            headings.push((heading, Align::Left));
+            headings.push((heading, Left));
         } else {
-            headings.push((heading, Align::of(column)));
+            headings.push((heading, align(column)));
         }
     }
 
@@ -46,12 +47,8 @@ pub(super) fn narrow(grid: &Grid) -> String {
         let ratios = || row.iter().filter_map(ratio);
         let is_alone = grid.rows.len() == 1 && ratios().all(|ratio| ratio.basis == Basis::Baseline);
         if is_stacked && !is_alone {
-            lines.push(
-                [String::new()]
-                    .into_iter()
-                    .chain(ratios().map(below))
-                    .collect(),
-            );
+            let below = ratios().map(below);
+            lines.push([String::new()].into_iter().chain(below).collect());
         }
     }
     columns(&headings, &lines)
@@ -74,20 +71,15 @@ fn value(ratio: &Ratio) -> &str {
 }
 
 fn beside(ratio: &Ratio) -> [String; 2] {
-    let no_word = if ratio.basis == Basis::Compared {
-        NONE
-    } else {
-        ""
-    };
-    [value(ratio), ratio.word().unwrap_or(no_word)].map(Into::into)
+    let no_word = (ratio.basis == Basis::Compared).then(|| NONE.into());
+    let word = ratio.word().or(no_word).unwrap_or_default();
+    [value(ratio).into(), word]
 }
 
 fn below(ratio: &Ratio) -> String {
-    let word = match ratio.verdict {
-        Some(Verdict::Inconclusive) => "unclear",
-        Some(Verdict::Better | Verdict::Worse | Verdict::Tie) | None => {
-            ratio.word().unwrap_or_default()
-        }
+    let word = match ratio.verdict == Some(Verdict::Inconclusive) {
+        true => "unclear".into(),
+        false => ratio.word().unwrap_or_default(),
     };
     format!("{} {word}", value(ratio)).trim().into()
 }
@@ -105,12 +97,8 @@ fn labels(grid: &Grid) -> Vec<(Option<String>, String)> {
     let mut labels = Vec::new();
     for settings in Vec::<&Name>::from_iter(names).chunk_by(|a, b| a.server == b.server) {
         let server = &settings[0].server;
-        let axes = group(
-            settings
-                .iter()
-                .flat_map(|name| &name.axes)
-                .map(|(axis, _)| (axis, ())),
-        );
+        let axes = settings.iter().flat_map(|name| &name.axes);
+        let axes = group(axes.map(|(axis, value)| (axis, value)));
         let (heading, is_named) = match &axes[..] {
             [] => {
                 labels.push((None, server.clone()));
@@ -126,11 +114,9 @@ fn labels(grid: &Grid) -> Vec<(Option<String>, String)> {
             false => format!(" {value}"),
         };
         let mut heading = Some(heading);
-        labels.extend(
-            settings
-                .iter()
-                .map(|name| (heading.take(), name.axes.iter().map(pair).collect())),
-        );
+        for name in settings {
+            labels.push((heading.take(), name.axes.iter().map(pair).collect()));
+        }
     }
     labels
 }

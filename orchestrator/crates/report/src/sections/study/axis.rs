@@ -1,25 +1,26 @@
-//! A row for each value of an axis and a column for each server, as in study A's tables.
+//! A row for each value of an axis and a column for each server, as the published tables have them.
 //!
 //! The published columns are `NAME_requests_per_s` and `NAME_latency_mean_us`, in the row whose
 //! `endpoint` is the workload's name and whose axis column has the value.
 
-use photofinish_judge::{CellResult, Comparison, Metric};
+use photofinish_judge::{CellResult, Comparison, Metric, TableResult};
 use photofinish_model::plan::{Row, param_text};
 
 use super::{Grid, NONE, Sheet, given, given_time, number};
-use crate::document::Column;
+use crate::lists::distinct;
 use crate::ranking::Standing;
 use crate::wording::figures;
 
 pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
-    let comparisons = sheet.results.comparisons();
-    let tables = |cells| {
-        let by_axis = ByAxis::new(sheet, &comparisons, cells);
-        [Some(by_axis.rates()), by_axis.latencies()]
-            .into_iter()
-            .flatten()
-    };
-    sheet.workloads().flat_map(tables).collect()
+    let (tables, comparisons) = (&sheet.results.tables, sheet.results.comparisons());
+    let workloads = tables.chunk_by(|a, b| a.workload().name == b.workload().name);
+    let mut grids = Vec::new();
+    for tables in workloads {
+        let by_axis = ByAxis::new(sheet, &comparisons, tables);
+        grids.push(by_axis.rates());
+        grids.extend(by_axis.latencies());
+    }
+    grids
 }
 
 struct ByAxis<'a> {
@@ -34,93 +35,51 @@ struct ByAxis<'a> {
     twins: Vec<(&'a str, &'a str)>,
 }
 
-fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut all = Vec::new();
-    for item in items {
-        if !all.contains(&item) {
-            all.push(item);
-        }
-    }
-    all
-}
-
 fn value(cell: &CellResult, axis: &str) -> String {
-    let value = cell
-        .server_params
-        .get(axis)
-        .or(cell.workload_params.get(axis));
+    let of_workload = cell.workload_params.get(axis);
+    let value = cell.server_params.get(axis).or(of_workload);
     value.map_or(NONE.into(), param_text)
 }
 
+fn values(cell: &CellResult, axes: &[&str]) -> Vec<String> {
+    axes.iter().map(|axis| value(cell, axis)).collect()
+}
+
 impl<'a> ByAxis<'a> {
-    fn new(
-        sheet: &'a Sheet<'a>,
-        comparisons: &'a [Comparison],
-        cells: Vec<&'a CellResult>,
-    ) -> Self {
-        let keys = cells
-            .iter()
-            .flat_map(|cell| cell.server_params.keys().chain(cell.workload_params.keys()));
-        let mut axes = distinct(keys.map(String::as_str));
-        let varies = |axis: &&str| {
-            cells
-                .iter()
-                .any(|cell| value(cell, axis) != value(cells[0], axis))
-        };
-        let published = |axis: &&str| {
-            sheet
-                .study
-                .published
-                .iter()
-                .any(|row| row.contains_key(*axis))
-        };
-        axes.retain(|axis| varies(axis) || published(axis));
+    fn new(sheet: &'a Sheet<'a>, comparisons: &'a [Comparison], tables: &'a [TableResult]) -> Self {
+        let cells = Vec::from_iter(tables.iter().flat_map(|table| &table.cells));
+        let params =
+            |cell: &&'a CellResult| cell.server_params.keys().chain(cell.workload_params.keys());
+        let mut axes = distinct(cells.iter().flat_map(params).map(String::as_str));
+        let varies = |axis: &str| distinct(cells.iter().map(|cell| value(cell, axis))).len() > 1;
+        let published = &sheet.study.published;
+        axes.retain(|axis| varies(axis) || published.iter().any(|row| row.contains_key(*axis)));
         let twin = |cell: &'a CellResult| Some((cell.server.as_str(), sheet.published_name(cell)?));
         Self {
             sheet,
             comparisons,
             servers: distinct(cells.iter().map(|cell| cell.server.as_str())),
-            rows: distinct(
-                cells
-                    .iter()
-                    .map(|cell| axes.iter().map(|axis| value(cell, axis)).collect()),
-            ),
+            rows: distinct(cells.iter().map(|cell| values(cell, &axes))),
             twins: distinct(cells.iter().copied().filter_map(twin)),
             cells,
             axes,
         }
     }
 
-    fn cell(&self, server: &str, values: &[String]) -> Option<&'a CellResult> {
-        let fits = |cell: &CellResult| {
-            self.axes
-                .iter()
-                .zip(values)
-                .all(|(axis, wanted)| value(cell, axis) == *wanted)
-        };
-        self.cells
-            .iter()
-            .copied()
-            .find(|cell| cell.server == server && fits(cell))
+    fn cell(&self, server: &str, row: &[String]) -> Option<&'a CellResult> {
+        let mut cells = self.cells.iter().copied();
+        cells.find(|cell| cell.server == server && values(cell, &self.axes) == row)
     }
 
     fn published(&self, values: &[String]) -> Row {
+        let workload = &self.cells[0].workload;
         let fits = |row: &&Row| {
-            row.get("endpoint")
-                .is_none_or(|name| *name == self.cells[0].workload)
-                && self
-                    .axes
-                    .iter()
-                    .zip(values)
-                    .all(|(axis, value)| row.get(*axis) == Some(value))
+            let mut wanted = self.axes.iter().zip(values);
+            row.get("endpoint").is_none_or(|name| name == workload)
+                && wanted.all(|(axis, value)| row.get(*axis) == Some(value))
         };
-        self.sheet
-            .study
-            .published
-            .iter()
-            .find(fits)
-            .cloned()
-            .unwrap_or_default()
+        let found = self.sheet.study.published.iter().find(fits);
+        found.cloned().unwrap_or_default()
     }
 
     fn table(
@@ -130,23 +89,15 @@ impl<'a> ByAxis<'a> {
         theirs: impl Fn(&Row, &str) -> String,
     ) -> Grid {
         let title = format!("{}: {what}, ours and as published", self.cells[0].workload);
-        let mut table = Grid::new(
-            title,
-            &[&[self.axes.join(", ").as_str()][..], &self.servers].concat(),
-        );
-        table.columns.extend(
-            self.twins
-                .iter()
-                .map(|(_, name)| Column::figures(format!("pub. {name}"))),
-        );
+        let mut table = Grid::new(title, &[&self.axes.join(", ")]);
+        table.add_columns(&self.servers);
+        table.add_columns(self.twins.iter().map(|(_, name)| format!("pub. {name}")));
         for values in &self.rows {
             let figure = |server: &&str| self.cell(server, values).map_or(NONE.into(), &ours);
             let row = self.published(values);
             let published = self.twins.iter().map(|(_, name)| theirs(&row, name));
-            table.add(
-                values.join(", "),
-                self.servers.iter().map(figure).chain(published),
-            );
+            let figures = self.servers.iter().map(figure).chain(published);
+            table.add(values.join(", "), figures);
         }
         table
     }
@@ -160,9 +111,7 @@ impl<'a> ByAxis<'a> {
         let [(first, its_name), (second, other_name)] = self.twins[..] else {
             return table;
         };
-        table
-            .columns
-            .extend([format!("{second}/{first}"), "pub.".into()].map(Column::figures));
+        table.add_columns([format!("{second}/{first}"), "pub.".into()]);
         for (values, line) in self.rows.iter().zip(&mut table.rows) {
             let row = self.published(values);
             let rate = |name| number(&row, &format!("{name}_requests_per_s"));
@@ -187,10 +136,7 @@ impl<'a> ByAxis<'a> {
         let Some(ratio) = Standing::Against(comparison).value() else {
             return Some("?".into());
         };
-        Some(match figures::spread(&comparison.ratio) {
-            Some(spread) => format!("{ratio} {spread}"),
-            None => ratio,
-        })
+        Some(figures::with_spread(ratio, Some(&comparison.ratio)))
     }
 
     fn latencies(&self) -> Option<Grid> {

@@ -7,17 +7,15 @@ use super::{Grid, NONE, Sheet, absence};
 use crate::document::Entry;
 
 pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
-    let mut table = Grid::new(
-        "The cost of waiting connections",
-        &[
-            "server",
-            "memory",
-            "a connection",
-            "threads",
-            "a connection",
-            "CPU a second and connection",
-        ],
-    );
+    let columns = [
+        "server",
+        "memory",
+        "a connection",
+        "threads",
+        "a connection",
+        "CPU a second and connection",
+    ];
+    let mut table = Grid::new("The cost of waiting connections", &columns);
     for setting in &sheet.results.tables {
         add_setting(&mut table, sheet, setting);
     }
@@ -39,21 +37,15 @@ fn add_setting(table: &mut Grid, sheet: &Sheet, setting: &TableResult) {
             table.add(name, [absence(cell).unwrap_or(NONE).to_string()]);
             continue;
         };
-        let value = |metric| {
-            sheet
-                .estimate(cell, metric, 1.0)
-                .map(|estimate| estimate.value)
-        };
+        let value = |metric| Some(sheet.estimate(cell, metric, 1.0)?.value);
         let cpu_us = value(Metric::CpuUsPerRequest).zip(value(Metric::Throughput));
-        table.add(
-            name,
-            [
-                sheet.with_spread(cell, Metric::MemoryBytes, 1.0),
-                sheet.figure(cell, Metric::MemoryBytes, each),
-                count(used.threads),
-                digits(used.threads as f64 * each, 2),
-                cpu_us.map_or(NONE.into(), |(us, rate)| micros(us * rate * each, 2)),
-            ],
-        );
+        let row = [
+            sheet.with_spread(cell, Metric::MemoryBytes, 1.0),
+            sheet.figure(cell, Metric::MemoryBytes, each),
+            count(used.threads),
+            digits(used.threads as f64 * each, 2),
+            cpu_us.map_or(NONE.into(), |(us, rate)| micros(us * rate * each, 2)),
+        ];
+        table.add(name, row);
     }
 }

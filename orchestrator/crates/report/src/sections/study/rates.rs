@@ -7,7 +7,6 @@ use photofinish_model::show::exact;
 use photofinish_model::warning::Warning;
 
 use super::{Grid, NONE, Sheet};
-use crate::document::Column;
 use crate::sections::curves::by_setting;
 
 pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
@@ -17,18 +16,14 @@ pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
         let servers: Vec<_> = lines.map(|(label, _)| label).collect();
         for metric in [Metric::P50Us, Metric::P99Us] {
             let name = label(&curve.workload, &curve.workload_params);
-            let mut table = Grid::new(
-                format!("{name}: {} at each offered rate", metric.name()),
-                &["req/s"],
-            );
-            table.columns.extend(servers.iter().map(Column::figures));
+            let title = format!("{name}: {} at each offered rate", metric.name());
+            let mut table = Grid::new(title, &["req/s"]);
+            table.add_columns(&servers);
             let mut any_missed = false;
             for point in &curve.points {
+                let cells = &sheet.results.tables[point.place].cells;
                 let figure = |server: &String| {
-                    let cell = sheet.results.tables[point.place]
-                        .cells
-                        .iter()
-                        .find(|cell| cell.label() == *server);
+                    let cell = cells.iter().find(|cell| cell.label() == *server);
                     cell.map_or(NONE.into(), |cell| {
                         let missed = cell.warnings.iter().any(|raised| {
                             matches!(raised.warning, Warning::Load(RateMissed { .. }))

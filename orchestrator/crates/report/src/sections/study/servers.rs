@@ -1,65 +1,46 @@
 //! A row for each server, with the columns of wrk or of ab, and its published row below it.
 
-use photofinish_judge::{CellResult, Metric};
+use photofinish_judge::{CellResult, Metric, TableResult};
 use photofinish_model::plan::Row;
 use photofinish_model::show::{count, digits};
 
 use super::{Grid, NONE, Sheet, absence, given, given_time};
-use crate::document::{Column, Entry};
+use crate::document::Entry;
 
-const PERCENTILES: [u8; 8] = [50, 66, 75, 80, 90, 95, 98, 99];
+const PERCENTILES: [u8; 9] = [50, 66, 75, 80, 90, 95, 98, 99, 100];
 
 pub(super) fn wrk(sheet: &Sheet) -> Vec<Grid> {
     let times = ["mean", "min", "max", "stdev"];
-    let table = |(name, cells)| {
-        let mut table = Grid::new(
-            format!("{name}: requests a second and latency, ours and as published"),
-            &[&["server", "req/s"][..], &times].concat(),
-        );
-        let ours = |cell: &CellResult| {
-            let rate = sheet.with_spread(cell, Metric::Throughput, 1.0);
-            [
-                vec![rate],
-                times.map(|time| sheet.pooled(cell, time)).into(),
-            ]
-            .concat()
-        };
-        let theirs = |row: &Row| {
-            let times = times.map(|time| given_time(row, &format!("latency_{time}_us")));
-            [vec![given(row, "requests_per_s")], times.into()].concat()
-        };
-        fill(&mut table, sheet, cells, ours, theirs);
-        table
+    let ours = |cell: &CellResult| {
+        let mut row = vec![sheet.with_spread(cell, Metric::Throughput, 1.0)];
+        row.extend(times.map(|time| sheet.pooled(cell, time)));
+        row
     };
-    sheet.settings().map(table).collect()
+    let theirs = |row: &Row| {
+        let times = times.map(|time| given_time(row, &format!("latency_{time}_us")));
+        [vec![given(row, "requests_per_s")], times.into()].concat()
+    };
+    let grid = |table| {
+        let what = "requests a second and latency, ours and as published";
+        let mut grid = side_by_side(sheet, table, what, ours, theirs);
+        grid.add_columns(["req/s"].iter().chain(&times));
+        grid
+    };
+    sheet.results.tables.iter().map(grid).collect()
 }
 
 pub(super) fn ab(sheet: &Sheet) -> Vec<Grid> {
-    let both = |(name, cells)| {
-        [
-            ab_times(sheet, name, cells),
-            ab_percentiles(sheet, name, cells),
-        ]
-    };
-    sheet.settings().flat_map(both).collect()
+    let both = |table| [ab_times(sheet, table), ab_percentiles(sheet, table)];
+    sheet.results.tables.iter().flat_map(both).collect()
 }
 
-fn ab_times(sheet: &Sheet, name: &str, cells: &[CellResult]) -> Grid {
-    let mut table = Grid::new(
-        format!("{name}: ab's times, ours and as published"),
-        &[
-            "server", "seconds", "req/s", "failed", "connect", "waiting", "min", "mean", "stdev",
-        ],
-    );
+fn ab_times(sheet: &Sheet, table: &TableResult) -> Grid {
     let ours = |cell: &CellResult| {
         let trials = cell.rounds.len() as f64;
         let rate = sheet.estimate(cell, Metric::Throughput, 1.0);
         let seconds = rate.map(|rate| digits(cell.requests.ok as f64 / trials / rate.value, 2));
-        let bound = if cell.at_least.contains(&Metric::Throughput) {
-            "≤"
-        } else {
-            ""
-        };
+        let is_bound = cell.at_least.contains(&Metric::Throughput);
+        let bound = if is_bound { "≤" } else { "" };
         let mut row = vec![
             seconds.map_or(NONE.into(), |seconds| format!("{bound}{seconds}")),
             sheet.with_spread(cell, Metric::Throughput, 1.0),
@@ -83,72 +64,62 @@ fn ab_times(sheet: &Sheet, name: &str, cells: &[CellResult]) -> Grid {
         let times = times.map(|time| given_time(row, &format!("{time}_ms")));
         [&counts[..], &times].concat()
     };
-    fill(&mut table, sheet, cells, ours, theirs);
-    table.notes.push(
+    let what = "ab's times, ours and as published";
+    let mut grid = side_by_side(sheet, table, what, ours, theirs);
+    grid.add_columns(["seconds", "req/s", "failed", "connect", "waiting"]);
+    grid.add_columns(["min", "mean", "stdev"]);
+    grid.notes.push(
         "Connect and waiting (for the first byte) are means, and the last three are of the total \
          time. Our failures are summed over the rounds."
             .into(),
     );
-    table
+    grid
 }
 
-fn ab_percentiles(sheet: &Sheet, name: &str, cells: &[CellResult]) -> Grid {
-    let mut table = Grid::new(
-        format!("{name}: the share of requests served within a time"),
-        &["server"],
-    );
-    table.columns.extend(
-        PERCENTILES
-            .iter()
-            .chain(&[100])
-            .map(|share| Column::figures(format!("{share}%"))),
-    );
+fn ab_percentiles(sheet: &Sheet, table: &TableResult) -> Grid {
     let ours = |cell: &CellResult| {
         let latency = &cell.pooled.latency;
-        let shares = PERCENTILES
-            .iter()
-            .chain(&[100])
-            .map(|&share| f64::from(share) / 100.0);
-        shares
-            .map(|q| sheet.time(cell, latency.quantile_us(q), latency.is_lower_bound(q)))
-            .collect()
+        let time = |q| sheet.time(cell, latency.quantile_us(q), latency.is_lower_bound(q));
+        Vec::from(PERCENTILES.map(|share| time(f64::from(share) / 100.0)))
     };
-    let theirs = |row: &Row| {
-        let columns = PERCENTILES
-            .iter()
-            .map(|share| format!("p{share}_ms"))
-            .chain(["max_ms".into()]);
-        columns.map(|column| given_time(row, &column)).collect()
-    };
-    fill(&mut table, sheet, cells, ours, theirs);
-    table
+    let columns = PERCENTILES.map(|share| match share {
+        100 => "max_ms".into(),
+        _ => format!("p{share}_ms"),
+    });
+    let theirs = |row: &Row| columns.iter().map(|it| given_time(row, it)).collect();
+    let what = "the share of requests served within a time";
+    let mut grid = side_by_side(sheet, table, what, ours, theirs);
+    grid.add_columns(PERCENTILES.map(|share| format!("{share}%")));
+    grid
 }
 
-fn fill(
-    table: &mut Grid,
+/// Each of our rows with its published ones below. The caller adds the figures' headings.
+fn side_by_side(
     sheet: &Sheet,
-    cells: &[CellResult],
+    table: &TableResult,
+    what: &str,
     ours: impl Fn(&CellResult) -> Vec<String>,
     theirs: impl Fn(&Row) -> Vec<String>,
-) {
+) -> Grid {
+    let mut grid = Grid::new(format!("{}: {what}", table.id), &["server"]);
+    let cells = &table.cells;
     let name = |row: &'_ Row| row.get("server").cloned().unwrap_or_default();
     let label = |row: &Row| Entry::Indented(2, format!("published: {}", name(row)));
     let is_twin = |cell: &CellResult, row: &Row| sheet.published_name(cell) == Some(&name(row));
     let published = || sheet.study.published.iter();
     for cell in cells {
-        table.add(
-            cell.label(),
-            absence(cell).map_or_else(|| ours(cell), |why| vec![why.into()]),
-        );
+        let figures = absence(cell).map_or_else(|| ours(cell), |why| vec![why.into()]);
+        grid.add(cell.label(), figures);
         for row in published().filter(|row| is_twin(cell, row)) {
-            table.add(label(row), theirs(row));
+            grid.add(label(row), theirs(row));
         }
     }
     let others = published().filter(|row| !cells.iter().any(|cell| is_twin(cell, row)));
     for (at, row) in others.enumerate() {
         if at == 0 {
-            table.add_heading("not measured");
+            grid.add_heading("not measured");
         }
-        table.add(label(row), theirs(row));
+        grid.add(label(row), theirs(row));
     }
+    grid
 }

@@ -1,37 +1,24 @@
-//! Study B's figures: requests a minute, median latency and threads, in all and over time.
+//! For a load of users: requests a minute, median latency and threads, in all and over time.
 
 use photofinish_judge::{CellResult, Metric, TableResult, Tenth};
 use photofinish_model::plan::Load;
 use photofinish_model::show::{count, digits};
 
-use super::{Grid, NONE, Sheet, absence, at_least, given, given_time};
-use crate::charts::Kind;
-use crate::document::{Charts, Column, Entry};
+use super::{Grid, NONE, Sheet, absence, given, given_time};
+use crate::charts::ChartKind;
+use crate::document::{Charts, Entry};
+use crate::wording::figures::at_least;
 
 pub(super) fn tables(sheet: &Sheet) -> Vec<Grid> {
-    let tables = |(place, table)| [whole(sheet, table), over_time(sheet, place, table)];
-    sheet
-        .results
-        .tables
-        .iter()
-        .enumerate()
-        .flat_map(tables)
-        .collect()
+    let both = |(place, table)| [whole(sheet, table), over_time(sheet, place, table)];
+    let tables = sheet.results.tables.iter().enumerate();
+    tables.flat_map(both).collect()
 }
 
 fn whole(sheet: &Sheet, setting: &TableResult) -> Grid {
-    let mut table = Grid::new(
-        format!("{}: the whole run", setting.id),
-        &[
-            "server",
-            "req/min",
-            "median",
-            "most threads",
-            "pub. req/min",
-            "pub. median",
-            "pub. threads",
-        ],
-    );
+    let title = format!("{}: the whole run", setting.id);
+    let mut table = Grid::new(title, &["server", "req/min", "median", "most threads"]);
+    table.add_columns(["pub. req/min", "pub. median", "pub. threads"]);
     let users = match setting.workload().load() {
         Load::Users { users, .. } => Some(users.to_string()),
         _ => None,
@@ -78,20 +65,16 @@ fn over_time(sheet: &Sheet, panel: usize, setting: &TableResult) -> Grid {
     let mut table = Grid::new(format!("{}: over time", setting.id), &[unit]);
     table.charts = Some(Charts {
         panel,
-        kinds: vec![Kind::Time],
+        kinds: vec![ChartKind::Time],
     });
     let end = |tenth| (window * f64::from(tenth) * 10.0).round() / 100.0;
-    table
-        .columns
-        .extend((1..=10).map(|tenth| Column::figures(end(tenth))));
+    table.add_columns((1..=10).map(end));
 
     let mut block = |name: &str, figure: &dyn Fn(&CellResult, &Tenth) -> Option<String>| {
         table.add_heading(name);
         for cell in setting.cells.iter().filter(|cell| absence(cell).is_none()) {
-            let figures = cell
-                .tenths
-                .iter()
-                .map(|tenth| figure(cell, tenth).unwrap_or(NONE.into()));
+            let shown = |tenth| figure(cell, tenth).unwrap_or(NONE.into());
+            let figures = cell.tenths.iter().map(shown);
             table.add(Entry::Indented(2, cell.label()), figures);
         }
     };
