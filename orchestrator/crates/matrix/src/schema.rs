@@ -2,12 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::keys::{self, Key, Tag, root, server, workload};
-
-/// The reader lets every axis be tied. The published schema has no tie for these,
-const NO_TIE: &[&Key] = &[server::IO, workload::ARRIVALS, workload::KEEP_ALIVE];
-/// and for these none inside a list.
-const NO_TIE_IN_LIST: &[&Key] = &[server::MAX_WAITING, workload::RATE, workload::SPAWN_RATE];
+use super::keys::{self, Key, Tag, root};
 
 /// The JSON Schema of a matrix file.
 pub fn schema() -> String {
@@ -49,13 +44,11 @@ fn reference(id: &str) -> Json {
 
 fn definition(key: &Key) -> Json {
     let mut forms = vec![key.takes.schema()];
-    if (key.has(Tag::Axis) || key.has(Tag::Tie)) && !key.is_one_of(NO_TIE) {
+    if key.has(Tag::Axis) || key.has(Tag::Tie) {
         forms.push(reference("tie"));
     }
     if key.has(Tag::Axis) || key.has(Tag::ServiceAxis) {
-        let tie_in_list = !key.is_one_of(NO_TIE_IN_LIST);
-        let items = if tie_in_list { &forms } else { &forms[..1] };
-        forms.push(non_empty_list(any_of(items)));
+        forms.push(non_empty_list(any_of(&forms)));
     }
     let mut schema = any_of(&forms);
     schema["description"] = match key.default {
