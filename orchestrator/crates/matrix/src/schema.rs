@@ -8,12 +8,7 @@ use super::keys::{self, Key, Tag, root};
 pub fn schema() -> String {
     let keys = keys::all().into_iter();
     let mut definitions: Map<_, _> = keys.map(|key| (id(key), definition(key))).collect();
-    let tie = json!({
-        "description": "The value of a parameter or of another axis.",
-        "type": "string",
-        "pattern": r"^\{.+\}$",
-    });
-    definitions.insert("tie".into(), tie);
+    definitions.extend(shared_forms().map(|(name, form)| (name.into(), form)));
 
     let mut schema = object(&root::keys(), false.into());
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
@@ -21,6 +16,21 @@ pub fn schema() -> String {
     schema["required"] = keys::names(&[root::SERVERS, root::WORKLOADS]).into();
     schema["definitions"] = definitions.into();
     format!("{schema:#}\n")
+}
+
+/// The forms that many keys take, which they give by [`reference`].
+fn shared_forms() -> [(&'static str, Json); 3] {
+    let tie = json!({
+        "description": "The value of a parameter or of another axis.",
+        "type": "string",
+        "pattern": r"^\{.+\}$",
+    });
+    let with_unit = json!({ "type": "string", "examples": ["250ms", "10s", "1m30s"] });
+    [
+        ("scalar", json!({ "type": ["string", "number", "boolean"] })),
+        ("tie", tie),
+        ("time", json!({ "anyOf": [with_unit, { "const": 0 }] })),
+    ]
 }
 
 /// `others` is the schema of any entry that is not one of `keys`.
@@ -38,7 +48,7 @@ pub(crate) fn id(key: &Key) -> String {
     format!("{}.{}", key.section, key.name)
 }
 
-fn reference(id: &str) -> Json {
+pub(crate) fn reference(id: &str) -> Json {
     json!({ "$ref": format!("#/definitions/{id}") })
 }
 
@@ -60,7 +70,8 @@ fn definition(key: &Key) -> Json {
 
 fn any_of(forms: &[Json]) -> Json {
     match forms {
-        [only] => only.clone(),
+        // Whatever stands beside a `$ref` is ignored, as a description would be.
+        [only] if only.get("$ref").is_none() => only.clone(),
         _ => json!({ "anyOf": forms }),
     }
 }

@@ -54,7 +54,7 @@ macro_rules! types {
 types! {
     Text => json!({ "type": "string" }), String = |_, node| node.text().map(Into::into);
     Switch => json!({ "type": "boolean" }), bool = |_, node| node.switch();
-    Scalar => json!({ "type": ["string", "number", "boolean"] });
+    Scalar => schema::reference("scalar");
     Percent => json!({ "type": "string", "pattern": r"%\s*$", "examples": ["5%"] }),
         f64 = |_, node| node.quantity(units::percent);
     Weight => json!({ "type": "number", "exclusiveMinimum": 0 }),
@@ -92,7 +92,7 @@ types! {
 type Inner = &'static dyn Type;
 
 fn time() -> Json {
-    json!({ "anyOf": [{ "type": "string", "examples": ["250ms", "10s", "1m30s"] }, { "const": 0 }] })
+    schema::reference("time")
 }
 
 fn pool_time(node: &Node) -> Result<Period> {
