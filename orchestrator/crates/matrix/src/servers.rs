@@ -42,6 +42,8 @@ pub(crate) struct ServerSetting<'a> {
     pub workloads: Option<Vec<Pick>>,
     setting: Setting<'a>,
     folder: ServerFolder<'a>,
+    /// The server, unless a key is tied to a value that only a workload has.
+    complete: Option<Server>,
 }
 
 pub(crate) static AXES: LazyLock<Keys> = LazyLock::new(|| axes::among(&server::keys()));
@@ -65,12 +67,11 @@ impl<'a> ServerSetting<'a> {
         names: &selectors::KnownNames,
     ) -> Result<Self> {
         let section = &setting.section;
-        // Mistakes are found here, unless a key is tied to a value that only a workload has.
-        if setting.untied(&AXES).is_empty() {
-            server(name, setting.clone(), folder)?;
-        }
+        let is_complete = setting.untied(&AXES).is_empty();
+        let complete = is_complete.then(|| server(name, setting.clone(), folder));
         Ok(Self {
             name,
+            complete: complete.transpose()?,
             services: match section.node(server::URL) {
                 // A server that already runs brings its own services.
                 Some(_) => Some(Vec::new()),
@@ -83,11 +84,19 @@ impl<'a> ServerSetting<'a> {
     }
 
     pub(crate) fn is_tied_to(&self, name: &str) -> bool {
-        self.setting.untied(&AXES).iter().any(|tie| tie.2 == name)
+        self.complete.is_none() && self.setting.untied(&AXES).iter().any(|tie| tie.2 == name)
     }
 
     /// The server under a workload setting, whose `values` its keys may be tied to.
     pub(crate) fn for_workload(&self, values: &Params, has_services: bool) -> Result<Server> {
+        let mut server = match &self.complete {
+            Some(server) => server.clone(),
+            None => self.tied(values)?,
+        };
+        builtin::drop_idle_keys(&mut server, &self.setting, has_services).map(|()| server)
+    }
+
+    fn tied(&self, values: &Params) -> Result<Server> {
         let tie = |(key, node, name): (_, &Node, _)| {
             Some((key, Node::of(node.span.clone(), values.get(name)?)))
         };
@@ -101,8 +110,7 @@ impl<'a> ServerSetting<'a> {
         tied.iter()
             .for_each(|(key, node)| setting.section.choose(key, node));
         setting.check_ties(&AXES, &Vec::from_iter(values.keys().map(String::as_str)))?;
-        let mut server = server(self.name, setting, self.folder)?;
-        builtin::drop_idle_keys(&mut server, &self.setting, has_services).map(|()| server)
+        server(self.name, setting, self.folder)
     }
 }
 
