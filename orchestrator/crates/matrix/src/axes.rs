@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use photofinish_model::plan::{Params, param_text};
+use photofinish_model::plan::Params;
 
 use super::keys::{self, Key, Tag};
 use super::limits;
@@ -44,9 +44,7 @@ pub(crate) fn expand<'a>(
     }];
     for entry in section.named(params)? {
         if entry.key == "port" {
-            return Err(entry
-                .span
-                .mistake("`port` is the server's port, and cannot be a parameter"));
+            return Err(entry.mistake("`port` is the server's port, and cannot be a parameter"));
         }
         settings = multiply(&settings, &entry.key, &entry.node, |setting, node| {
             setting.declare(&entry.key, node)
@@ -101,16 +99,14 @@ fn multiply<'a>(
             "this axis takes the matrix past the limit of {} cells",
             limits::CELLS
         );
-        return Err(axis.span.mistake(message));
+        return Err(axis.mistake(message));
     }
     let mut product = Vec::new();
     for setting in settings {
         for node in values {
             let mut setting = setting.clone();
             if setting.params.insert(name.into(), node.scalar()?).is_some() {
-                return Err(axis
-                    .span
-                    .mistake(format!("`{name}` is both an axis and one of `params`")));
+                return Err(axis.mistake(format!("`{name}` is both an axis and one of `params`")));
             }
             choose(&mut setting, node);
             product.push(setting);
@@ -125,12 +121,12 @@ pub(crate) fn values(axis: &Node) -> Result<&[Node]> {
         return Ok(std::slice::from_ref(axis));
     };
     if values.is_empty() {
-        return Err(axis.span.mistake("an empty list leaves nothing to run"));
+        return Err(axis.mistake("an empty list leaves nothing to run"));
     }
     let mut seen = HashSet::new();
     for node in values {
-        if !seen.insert(param_text(&node.scalar()?)) {
-            return Err(node.span.mistake("this value is in the list twice"));
+        if !seen.insert(node.scalar_text()?) {
+            return Err(node.mistake("this value is in the list twice"));
         }
     }
     Ok(values)
@@ -193,9 +189,7 @@ impl<'a> Setting<'a> {
         let mut known: Vec<_> = self.declared.iter().map(|(name, _)| *name).collect();
         known.extend(keys.iter().filter(has_value).map(|key| key.name));
         known.extend(more);
-        let mistake = node
-            .span
-            .mistake(format!("there is no value called `{name}` to tie this to"));
+        let mistake = node.mistake(format!("there is no value called `{name}` to tie this to"));
         Err(match known[..] {
             [] => mistake.help("declare it in `params`"),
             _ => mistake.suggest(name, &known),
@@ -214,19 +208,17 @@ impl<'a> Setting<'a> {
 
     /// The node's text with the declared names filled in. Other braces stay as they are.
     pub(crate) fn fill(&self, node: &Node) -> Result<String> {
-        let text = param_text(&node.scalar()?);
+        let text = node.scalar_text()?;
         let mut pieces = text.split('{');
         let mut filled = String::from(pieces.next().unwrap_or_default());
         for piece in pieces {
             let (name, rest) = piece.split_once('}').unwrap_or_default();
             match self.declared(name).filter(|_| !name.is_empty()) {
-                Some(value) => filled.extend([param_text(&value.scalar()?).as_str(), rest]),
+                Some(value) => filled.extend([value.scalar_text()?.as_str(), rest]),
                 None => filled.extend(["{", piece]),
             }
             if filled.len() as u64 > limits::FILE_BYTES {
-                return Err(node
-                    .span
-                    .mistake("filled in, this text passes the limit of 1 MiB"));
+                return Err(node.mistake("filled in, this text passes the limit of 1 MiB"));
             }
         }
         Ok(filled)
@@ -238,7 +230,7 @@ impl<'a> Setting<'a> {
         let text = node.text()?;
         if !text.starts_with('/') {
             let help = "give the path alone, like \"/get\": the host and the port are chosen for each trial";
-            return Err(node.span.mistake("a path starts with `/`").help(help));
+            return Err(node.mistake("a path starts with `/`").help(help));
         }
         let names = self.declared.iter().map(|(name, _)| *name);
         let unused: Vec<_> = names
@@ -250,9 +242,7 @@ impl<'a> Setting<'a> {
                 && self.declared(word).is_none()
                 && closest(word, &unused).is_some()
             {
-                let mistake = node
-                    .span
-                    .mistake(format!("`{word}` is not one of `params`"));
+                let mistake = node.mistake(format!("`{word}` is not one of `params`"));
                 return Err(mistake.suggest(word, &unused));
             }
         }

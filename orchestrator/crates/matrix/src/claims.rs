@@ -10,9 +10,7 @@ use super::tree::{Entry, Node};
 pub(crate) fn read(entry: &Entry, names: &KnownNames) -> Result<Claim> {
     let section = entry.section(&claim::keys())?;
     let lacks = |what: &str, example: &str| {
-        let mistake = entry
-            .span
-            .mistake(format!("claim `{}` needs {what}", entry.key));
+        let mistake = entry.mistake(format!("claim `{}` needs {what}", entry.key));
         Err(mistake.help(format!("add one like `{example}`")))
     };
     let pick = |key| section.get_with(key, |node| names.cells(node));

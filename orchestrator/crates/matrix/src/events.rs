@@ -41,14 +41,14 @@ pub(crate) fn read(setting: &Setting, workload: &Workload) -> Result<Vec<Event>>
                 show_duration(workload.duration)
             );
             let help = "give the workload a longer `duration`, with time to recover";
-            return Err(node.span.mistake(message).help(help));
+            return Err(node.mistake(message).help(help));
         }
         if events[..place]
             .iter()
             .any(|(earlier, _)| clash(earlier, event))
         {
             let message = "this event begins before another on the same service or stream is over";
-            return Err(node.span.mistake(message));
+            return Err(node.mistake(message));
         }
     }
     Ok(events.into_iter().map(|(event, _)| event).collect())

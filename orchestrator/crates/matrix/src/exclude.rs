@@ -18,7 +18,6 @@ struct Exclusion<'a> {
 
 impl<'a> Exclusions<'a> {
     pub(crate) fn read(root: &Section<'a>, names: &KnownNames) -> Result<Self> {
-        let nodes = root.get_with(root::EXCLUDE, |node| node.list("a list of tables"))?;
         let read = |node| {
             Ok(Exclusion {
                 node,
@@ -26,12 +25,7 @@ impl<'a> Exclusions<'a> {
                 used: false,
             })
         };
-        nodes
-            .unwrap_or_default()
-            .iter()
-            .map(read)
-            .collect::<Result<_>>()
-            .map(Self)
+        root.list(root::EXCLUDE, "a list of tables", read).map(Self)
     }
 
     /// Also notes which exclusions have matched a cell.
@@ -51,7 +45,7 @@ impl<'a> Exclusions<'a> {
     pub(crate) fn check_used(&self) -> Result<()> {
         match self.0.iter().find(|exclusion| !exclusion.used) {
             None => Ok(()),
-            Some(unused) => Err(unused.node.span.mistake("this matches no cell").help(
+            Some(unused) => Err(unused.node.mistake("this matches no cell").help(
                 "name values on the axes as a cell's id shows them: `--dry-run` lists the ids",
             )),
         }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use photofinish_model::plan::{Host, HostSettings, Reach, Role, param_text};
+use photofinish_model::plan::{Host, HostSettings, Reach, Role};
 
 use super::keys::{self, Key, Plain, host, named_host, root};
 use super::mistake::Result;
@@ -83,7 +83,7 @@ fn host(entry: &Entry, defaults: &HostSettings) -> Result<Host> {
     {
         let role = keys::ROLE.read(node)?;
         if roles.contains(&role) {
-            return Err(node.span.mistake("this value is in the list twice"));
+            return Err(node.mistake("this value is in the list twice"));
         }
         roles.push(role);
     }
@@ -100,8 +100,8 @@ fn host(entry: &Entry, defaults: &HostSettings) -> Result<Host> {
 
 fn reach(section: &Section) -> Result<Reach> {
     let words = |node: &Node| -> Result<Vec<_>> {
-        let word = |node: &Node| match param_text(&node.scalar()?) {
-            word if word.contains('\0') => Err(node.span.mistake("an argument cannot hold a NUL")),
+        let word = |node: &Node| match node.scalar_text()? {
+            word if word.contains('\0') => Err(node.mistake("an argument cannot hold a NUL")),
             word => Ok(word),
         };
         node.items("a list of words")?.iter().map(word).collect()
@@ -123,7 +123,6 @@ fn reach(section: &Section) -> Result<Reach> {
     {
         let help = "write \"user@name\", or ssh's arguments as a list that ends with it: [\"-p\", \"2222\", \"user@name\"]";
         return Err(node
-            .span
             .mistake(format!("{destination:?} is not a destination for ssh"))
             .help(help));
     }
@@ -142,7 +141,6 @@ fn address(node: &Node) -> Result<String> {
         Err(_) => "this is not an IP address or a host name",
     };
     Err(node
-        .span
         .mistake(why)
         .help("give the one at which the other hosts reach it, with no port: \"10.0.0.1\""))
 }
@@ -163,9 +161,9 @@ fn bits_a_second(text: &str) -> std::result::Result<f64, String> {
 
 fn cpus(node: &Node) -> Result<Vec<usize>> {
     let text = node
-        .scalar()
+        .scalar_text()
         .map_err(|mistake| mistake.help("list CPUs like \"0-3,6\""))?;
-    let text = param_text(&text);
+
     let mut cpus = std::collections::BTreeSet::new();
     for part in text.split(',') {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
@@ -179,7 +177,6 @@ fn cpus(node: &Node) -> Result<Vec<usize>> {
                     limits::CPU
                 );
                 return Err(node
-                    .span
                     .mistake(format!("`{part}` is not a CPU or a range of CPUs"))
                     .help(help));
             }

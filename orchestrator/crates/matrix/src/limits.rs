@@ -24,9 +24,9 @@ pub(crate) const PARTS: usize = 256;
 /// The `items` of `node`, if there is at least one and there are not too many.
 pub(crate) fn parts<'a, T>(node: &Node, items: &'a [T], what: &str) -> Result<&'a [T]> {
     match items.len() {
-        0 => Err(node.span.mistake(format!("this has no {what}"))),
+        0 => Err(node.mistake(format!("this has no {what}"))),
         1..=PARTS => Ok(items),
-        _ => Err(node.span.mistake(format!("the limit is {PARTS} {what}"))),
+        _ => Err(node.mistake(format!("the limit is {PARTS} {what}"))),
     }
 }
 

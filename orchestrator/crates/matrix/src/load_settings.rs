@@ -17,15 +17,14 @@ pub(crate) fn read(section: &Section, around: &Section) -> Result<LoadSettings> 
     let load = load(section)?;
     let pipeline = section.get_with(workload::PIPELINE, |node| {
         match workload::PIPELINE.takes.read(node)? {
-            2.. if !keep_alive => Err(node.span.mistake("pipelining needs `keep_alive`")),
-            2.. if section.has(workload::USERS) => Err(node
-                .span
-                .mistake("`users` wait for each reply, so they cannot pipeline")),
-            depth if u64::from(depth) * u64::from(load.connections()) > MAX_IN_FLIGHT => {
-                Err(node.span.mistake(format!(
-                    "connections times pipeline passes the limit of {MAX_IN_FLIGHT}"
-                )))
+            2.. if !keep_alive => Err(node.mistake("pipelining needs `keep_alive`")),
+            2.. if section.has(workload::USERS) => {
+                Err(node.mistake("`users` wait for each reply, so they cannot pipeline"))
             }
+            depth if u64::from(depth) * u64::from(load.connections()) > MAX_IN_FLIGHT => Err(node
+                .mistake(format!(
+                    "connections times pipeline passes the limit of {MAX_IN_FLIGHT}"
+                ))),
             depth => Ok(depth),
         }
     })?;

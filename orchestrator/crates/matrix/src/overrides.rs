@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use photofinish_model::plan::{Plan, Rounds, param_text};
+use photofinish_model::plan::{Plan, Rounds};
 
 use super::keys::{self, root, run, server};
 use super::mistake::{Mistake, Result, Span, Text};
@@ -134,9 +134,6 @@ fn show(node: &Node) -> String {
                 Vec::from_iter(entries.iter().map(pair)).join(", ")
             )
         }
-        _ => node
-            .scalar()
-            .map(|value| param_text(&value))
-            .unwrap_or_default(),
+        _ => node.scalar_text().unwrap_or_default(),
     }
 }

@@ -7,17 +7,25 @@ use super::mistake::{Mistake, Result};
 use super::tree::{Entry, Node, Value};
 
 impl Entry {
+    pub(crate) fn mistake(&self, message: impl Into<String>) -> Mistake {
+        self.span.mistake(message)
+    }
+
     /// Its key, where that is the user's name for something.
     pub(crate) fn name(&self) -> Result<&str> {
         if self.key.trim().is_empty() || self.key.contains(char::is_control) {
             let message = "a name cannot be empty or hold control characters";
-            return Err(self.span.mistake(message));
+            return Err(self.mistake(message));
         }
         Ok(&self.key)
     }
 }
 
 impl Node {
+    pub(crate) fn mistake(&self, message: impl Into<String>) -> Mistake {
+        self.span.mistake(message)
+    }
+
     pub(crate) fn expected(&self, what: &str) -> Mistake {
         let found = match &self.value {
             Value::Text(_) => "text",
@@ -27,7 +35,7 @@ impl Node {
             Value::List(_) => "a list",
             Value::Table(_) => "a table",
         };
-        self.span.mistake(format!("expected {what}, found {found}"))
+        self.mistake(format!("expected {what}, found {found}"))
     }
 
     /// For a number or a switch that came as text.
@@ -55,9 +63,7 @@ impl Node {
     /// A list that has something in it.
     pub(crate) fn items(&self, what: &str) -> Result<&[Node]> {
         match self.list(what)? {
-            [] => Err(self
-                .span
-                .mistake(format!("expected {what}, found an empty one"))),
+            [] => Err(self.mistake(format!("expected {what}, found an empty one"))),
             items => Ok(items),
         }
     }
@@ -82,6 +88,11 @@ impl Node {
             Value::Switch(switch) => Ok((*switch).into()),
             _ => Err(self.expected("text, a number or a switch")),
         }
+    }
+
+    /// A scalar as it fills `{name}`.
+    pub(crate) fn scalar_text(&self) -> Result<String> {
+        Ok(photofinish_model::plan::param_text(&self.scalar()?))
     }
 
     pub(crate) fn switch(&self) -> Result<bool> {
@@ -117,7 +128,7 @@ impl Node {
 
     fn out_of<T: Display>(&self, value: impl Display, range: RangeInclusive<T>) -> Mistake {
         let (least, most) = range.into_inner();
-        self.span.mistake(format!(
+        self.mistake(format!(
             "{value} is out of range: the least is {least} and the limit is {most}"
         ))
     }
@@ -127,8 +138,8 @@ impl Node {
         &self,
         parse: fn(&str) -> std::result::Result<T, String>,
     ) -> Result<T> {
-        let text = photofinish_model::plan::param_text(&self.scalar()?);
-        parse(&text).map_err(|message| self.span.mistake(message))
+        let text = self.scalar_text()?;
+        parse(&text).map_err(|message| self.mistake(message))
     }
 
     pub(crate) fn choice<T: Clone>(&self, choices: &[(impl AsRef<str>, T)]) -> Result<T> {
@@ -136,8 +147,7 @@ impl Node {
         let found = choices.iter().find(|(name, _)| name.as_ref() == text);
         found.map(|(_, choice)| choice.clone()).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|(name, _)| name.as_ref()).collect();
-            self.span
-                .mistake(format!("unknown value `{text}`"))
+            self.mistake(format!("unknown value `{text}`"))
                 .suggest(text, &names)
         })
     }

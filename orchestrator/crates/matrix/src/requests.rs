@@ -176,9 +176,7 @@ impl<'a> Reader<'a> {
     fn values(&mut self, setting: &Setting, entry: &Entry) -> Result<Values> {
         let (name, node) = (routes::value_name(&entry.key, &entry.span)?, &entry.node);
         if ["port", "host"].contains(&name) || setting.declared(name).is_some() {
-            return Err(entry
-                .span
-                .mistake(format!("`{{{name}}}` already stands for something else")));
+            return Err(entry.mistake(format!("`{{{name}}}` already stands for something else")));
         }
         if let Value::Table(_) = node.value {
             let named =
@@ -186,18 +184,14 @@ impl<'a> Reader<'a> {
                     .need_node(value::FILE, "this", "\"words.txt\"")?;
             let (file, text) = self.files.text(&setting.fill(named)?, &named.span)?;
             if text.lines().all(str::is_empty) {
-                return Err(named
-                    .span
-                    .mistake(format!("{} has no lines", file.path.display())));
+                return Err(named.mistake(format!("{} has no lines", file.path.display())));
             }
             return Ok(Values::Lines(file));
         }
         range(setting, node).ok_or_else(|| {
             let help = "write whole numbers from the least to the greatest, like \"1..1000\", \
                 or { file = \"words.txt\" } for its lines";
-            node.span
-                .mistake("this is not a range or a file")
-                .help(help)
+            node.mistake("this is not a range or a file").help(help)
         })
     }
 }
@@ -220,7 +214,7 @@ fn named_in<'n>(names: &[&'n str], text: &str) -> impl Iterator<Item = &'n str> 
         .filter(move |name| text.contains(&format!("{{{name}}}")))
 }
 
-fn check(request: &Request, span: &Span) -> Result<()> {
+pub(crate) fn check(request: &Request, span: &Span) -> Result<()> {
     request
         .validate()
         .map_err(|error| span.mistake(error.to_string()))
@@ -231,9 +225,9 @@ fn add_headers(setting: &Setting, headers: &mut Vec<(String, String)>) -> Result
         if ["content-length", "transfer-encoding"]
             .contains(&header.key.to_ascii_lowercase().as_str())
         {
-            return Err(header
-                .span
-                .mistake("this header is set from the body, and cannot be given here"));
+            return Err(
+                header.mistake("this header is set from the body, and cannot be given here")
+            );
         }
         let pair = (header.key.clone(), setting.fill(&header.node)?);
         check(

@@ -103,7 +103,7 @@ pub(crate) fn check_reach(plan: &Plan, root: &Section) -> Result<()> {
             host.name, caller.name
         );
         return Err(match root.named(root::HOSTS)?.iter().find(|entry| entry.key == host.name) {
-            Some(entry) => entry.span.mistake(message).help("add one like `address = \"10.0.0.1\"`"),
+            Some(entry) => entry.mistake(message).help("add one like `address = \"10.0.0.1\"`"),
             None => Mistake::new(message).help(format!(
                 "no host has the role \"server\", so this machine takes it: add [hosts.{LOCAL}] with that role and its address"
             )),

@@ -8,10 +8,10 @@ use photofinish_load::Request;
 
 use super::axes::braced;
 use super::keys::{self, Plain, root, route, step};
-use super::limits;
 use super::mistake::{Result, Span};
 use super::section::Section;
 use super::tree::{Entry, Node};
+use super::{limits, requests};
 
 pub(crate) fn read(root: &Section) -> Result<Vec<OwnRoute>> {
     let mut routes: Vec<OwnRoute> = Vec::new();
@@ -20,7 +20,7 @@ pub(crate) fn read(root: &Section) -> Result<Vec<OwnRoute>> {
     };
     for entry in limits::parts(node, node.entries()?, "routes")? {
         routes.push(route(entry)?);
-        steps::check(&routes).map_err(|why| entry.span.mistake(why))?;
+        steps::check(&routes).map_err(|why| entry.mistake(why))?;
     }
     Ok(routes)
 }
@@ -74,9 +74,7 @@ fn route(entry: &Entry) -> Result<OwnRoute> {
 }
 
 fn check_path(path: &str, span: &Span) -> Result<()> {
-    Request::get(path)
-        .validate()
-        .map_err(|error| span.mistake(error.to_string()))?;
+    requests::check(&Request::get(path), span)?;
     steps::check_path(path).map_err(|why| span.mistake(why))?;
     braced(path).try_for_each(|name| value_name(name, span).map(drop))
 }
@@ -114,7 +112,7 @@ fn step(node: &Node) -> Result<Step> {
     } else {
         Step::Sql(statement(&section)?)
     };
-    steps::check_step(&step).map_err(|why| node.span.mistake(why))?;
+    steps::check_step(&step).map_err(|why| node.mistake(why))?;
     Ok(step)
 }
 
@@ -122,20 +120,14 @@ fn statement(section: &Section) -> Result<Statement> {
     let node = section.need_node(step::SQL, "a statement", "\"SELECT 1\"")?;
     let sql = node.text()?.trim();
     if sql.is_empty() || sql.contains('\0') {
-        return Err(node
-            .span
-            .mistake("a statement cannot be empty or hold a NUL"));
+        return Err(node.mistake("a statement cannot be empty or hold a NUL"));
     }
-    let names = |node: &Node| {
-        let names = node.list("a list of names, like [\"id\"]")?.iter();
-        names
-            .map(|name| value_name(name.text()?, &name.span).map(Into::into))
-            .collect()
-    };
+    let name = |node: &Node| value_name(node.text()?, &node.span).map(Into::into);
+    let names = |key| section.list(key, "a list of names, like [\"id\"]", name);
     Ok(Statement {
         sql: sql.into(),
-        bind: section.get_with(step::BIND, names)?.unwrap_or_default(),
-        keep: section.get_with(step::KEEP, names)?.unwrap_or_default(),
+        bind: names(step::BIND)?,
+        keep: names(step::KEEP)?,
     })
 }
 

@@ -19,7 +19,7 @@ pub(crate) fn check_keys(entries: &[Entry], known: &[&str]) -> Result<()> {
     let Some(entry) = entries.iter().find(|e| !known.contains(&e.key.as_str())) else {
         return Ok(());
     };
-    let mistake = entry.span.mistake(format!("unknown key `{}`", entry.key));
+    let mistake = entry.mistake(format!("unknown key `{}`", entry.key));
     Err(mistake.suggest(&entry.key, known))
 }
 
@@ -120,10 +120,21 @@ impl<'a> Section<'a> {
         Ok(self.get_with(key, Node::entries)?.unwrap_or_default())
     }
 
+    /// Each item of the list under `key`, which is empty if the key is absent.
+    pub(crate) fn list<T>(
+        &self,
+        key: &Key,
+        what: &str,
+        read: impl Fn(&'a Node) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let items = self.get_with(key, |node| node.list(what))?;
+        items.unwrap_or_default().iter().map(read).collect()
+    }
+
     /// Refuses any of `keys`, which would have no effect here.
     pub(crate) fn forbid(&self, keys: &[&Key], why: &str) -> Result<()> {
         match keys.iter().find_map(|key| self.entry(key)) {
-            Some(entry) => Err(entry.span.mistake(format!("`{}` {why}", entry.key))),
+            Some(entry) => Err(entry.mistake(format!("`{}` {why}", entry.key))),
             None => Ok(()),
         }
     }

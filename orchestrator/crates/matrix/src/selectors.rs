@@ -67,7 +67,7 @@ impl<'a> KnownNames<'a> {
 
     pub(crate) fn excluded(&self, node: &Node) -> Result<Pick> {
         if node.entries()?.is_empty() {
-            return Err(node.span.mistake("this would exclude every cell"));
+            return Err(node.mistake("this would exclude every cell"));
         }
         self.listed(node, &self.keys(&[selector::SERVER, selector::WORKLOAD]))
     }
@@ -99,7 +99,7 @@ impl<'a> KnownNames<'a> {
     pub(crate) fn workloads(&self, node: &Node) -> Result<Vec<Pick>> {
         let items = node.list("a list like [\"get\"]")?;
         if items.is_empty() {
-            return Err(node.span.mistake("an empty list leaves nothing to run"));
+            return Err(node.mistake("an empty list leaves nothing to run"));
         }
         let pick = |item: &Node| match &item.value {
             Value::Table(_) => self.listed(item, &self.keys(&[selector::WORKLOAD])),

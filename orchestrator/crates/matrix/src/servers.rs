@@ -13,7 +13,7 @@ use super::axes::{self, Setting};
 use super::keys::{self, Key, Keys, Plain, Tag, requires, server};
 use super::mistake::Result;
 use super::tree::{Entry, Node};
-use super::{builtin, selectors};
+use super::{builtin, requests, selectors};
 
 /// Variables that the runner sets for each trial.
 const RESERVED: [&str; 6] = [
@@ -155,9 +155,7 @@ fn command(setting: &Setting, command: &Node, folder: ServerFolder) -> Result<Pr
         if cwd.is_dir() || !folder.is_local {
             Ok(cwd)
         } else {
-            Err(node
-                .span
-                .mistake(format!("there is no folder {}", cwd.display())))
+            Err(node.mistake(format!("there is no folder {}", cwd.display())))
         }
     })?;
     Ok(Program::Command {
@@ -180,10 +178,10 @@ fn url(setting: &Setting, node: &Node) -> Result<Program> {
     )?;
     node.text()?;
     let text = setting.fill(node)?;
-    let url = Url::parse(&text).map_err(|error| node.span.mistake(error.to_string()))?;
+    let url = Url::parse(&text).map_err(|error| node.mistake(error.to_string()))?;
     if url.path != "/" {
         let help = "give the host and the port alone, and the path in each workload";
-        return Err(node.span.mistake("this URL has a path").help(help));
+        return Err(node.mistake("this URL has a path").help(help));
     }
     Ok(Program::Url(text))
 }
@@ -191,7 +189,7 @@ fn url(setting: &Setting, node: &Node) -> Result<Program> {
 fn requirement(setting: &Setting, node: &Node) -> Result<Requirement> {
     let section = node.section(&requires::keys())?;
     let Some(check) = section.node(requires::CHECK) else {
-        let mistake = node.span.mistake("`requires` needs a `check`");
+        let mistake = node.mistake("`requires` needs a `check`");
         return Err(
             mistake.help("write { check = [\"node\", \"--version\"], hint = \"how to get it\" }")
         );
@@ -207,7 +205,7 @@ fn words(setting: &Setting, node: &Node) -> Result<Vec<String>> {
         mistake.help("write [\"node\", \"app.js\"], or [\"sh\", \"-c\", \"…\"] for a shell")
     })?;
     if words.is_empty() {
-        return Err(node.span.mistake("a command needs at least a program"));
+        return Err(node.mistake("a command needs at least a program"));
     }
     words.iter().map(|word| setting.fill(word)).collect()
 }
@@ -215,15 +213,13 @@ fn words(setting: &Setting, node: &Node) -> Result<Vec<String>> {
 fn env(setting: &Setting) -> Result<BTreeMap<String, String>> {
     let variable = |entry: &Entry| {
         if entry.key.is_empty() || entry.key.contains(['=', '\0']) {
-            return Err(entry
-                .span
-                .mistake("this is not a name for an environment variable"));
+            return Err(entry.mistake("this is not a name for an environment variable"));
         }
         // A user's own server may well bring its own database.
         if entry.key == "PORT"
             || (setting.section.has(server::BUILTIN) && RESERVED.contains(&entry.key.as_str()))
         {
-            return Err(entry.span.mistake(format!(
+            return Err(entry.mistake(format!(
                 "`{}` is set for each trial, and cannot be given here",
                 entry.key
             )));
@@ -240,10 +236,7 @@ fn env(setting: &Setting) -> Result<BTreeMap<String, String>> {
 
 fn ready(setting: &Setting, node: &Node) -> Result<String> {
     let path = setting.fill_path(node, &["host"])?;
-    Request::get(&path)
-        .validate()
-        .map_err(|error| node.span.mistake(error.to_string()))?;
-    Ok(path)
+    requests::check(&Request::get(&path), &node.span).map(|()| path)
 }
 
 fn services(node: &Node) -> Result<Vec<Service>> {

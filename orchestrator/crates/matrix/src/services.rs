@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use photofinish_contract::memcached::Get;
 use photofinish_contract::{QUOTE_SEED, Service};
-use photofinish_model::plan::{Body, Database, Source, Transport, param_text};
+use photofinish_model::plan::{Body, Database, Source, Transport};
 
 use super::axes;
 use super::file::Files;
@@ -141,7 +141,7 @@ fn add_settings(
         let name = format!("{prefix}{}", key.to_ascii_lowercase());
         match &node.value {
             Value::Table(inner) => add_settings(settings, &format!("{name}."), inner)?,
-            _ => _ = settings.insert(name, param_text(&node.scalar()?)),
+            _ => _ = settings.insert(name, node.scalar_text()?),
         }
     }
     Ok(())
@@ -156,7 +156,7 @@ pub(crate) fn items(root: &Section) -> Result<BTreeMap<String, String>> {
         if QUOTE_SEED.iter().any(|(seeded, _)| seeded == key) {
             return Err(span.mistake("this key belongs to /quote"));
         }
-        Ok((key.clone(), param_text(&node.scalar()?)))
+        Ok((key.clone(), node.scalar_text()?))
     };
     root.nested(root::MEMCACHED)?
         .named(memcached::ITEMS)?
@@ -194,7 +194,6 @@ fn url(node: &Node, service: Service) -> Result<String> {
         Ok(url.into())
     } else {
         Err(node
-            .span
             .mistake("this URL cannot be read")
             .help(format!("write it like {form}")))
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use photofinish_model::plan::{Row, Study, param_text};
+use photofinish_model::plan::{Row, Study};
 
 use super::keys::study;
 use super::mistake::Result;
@@ -13,10 +13,10 @@ use super::{file, limits};
 pub(crate) fn read(node: &Node, folder: &Path, names: &KnownNames) -> Result<Study> {
     let section = node.section(&study::keys())?;
     let Some(layout) = section.get(study::LAYOUT)? else {
-        return Err(node.span.mistake("a study needs a `layout`"));
+        return Err(node.mistake("a study needs a `layout`"));
     };
     let texts = |key| -> Result<Row> {
-        let pair = |entry: &Entry| Ok((entry.key.clone(), param_text(&entry.node.scalar()?)));
+        let pair = |entry: &Entry| Ok((entry.key.clone(), entry.node.scalar_text()?));
         section.named(key)?.iter().map(pair).collect()
     };
     let mut published = section
@@ -60,5 +60,5 @@ fn rows(node: &Node, folder: &Path) -> Result<Vec<Row>> {
         let rows: csv::Result<_> = reader.deserialize().collect();
         rows.map_err(|error| format!("cannot read {}: {error}", path.display()))
     });
-    rows.map_err(|why| node.span.mistake(why))
+    rows.map_err(|why| node.mistake(why))
 }

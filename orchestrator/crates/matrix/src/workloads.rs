@@ -99,9 +99,7 @@ fn streams(name: &str, setting: &Setting, requests: &mut requests::Reader) -> Re
 fn target(node: &Node, around: &Section, workload: &Workload) -> Result<(Target, bool)> {
     let section = node.section(&target::keys())?;
     let Load::Open { rate, .. } = workload.load() else {
-        let mistake = node
-            .span
-            .mistake("a `target` needs the `rate` at which it has to hold");
+        let mistake = node.mistake("a `target` needs the `rate` at which it has to hold");
         return Err(mistake.help("or look for the highest such rate with `capacity` alone"));
     };
     around.forbid(&[workload::EVENTS], "cannot be combined with `target`")?;

@@ -96,13 +96,13 @@ fn time() -> Json {
 }
 
 fn pool_time(node: &Node) -> Result<Period> {
-    Period::new(Time.read(node)?).ok_or_else(|| node.span.mistake("the least is 1ms"))
+    Period::new(Time.read(node)?).ok_or_else(|| node.mistake("the least is 1ms"))
 }
 
 fn delay(node: &Node) -> Result<Duration> {
     let delay = Some(Time.read(node)?).filter(|delay| *delay <= limits::DELAY);
     let message = format!("the limit for a delay is {:?}", limits::DELAY);
-    delay.ok_or_else(|| node.span.mistake(message))
+    delay.ok_or_else(|| node.mistake(message))
 }
 
 /// A whole number, from the least to a limit that the schema leaves out.
