@@ -78,7 +78,7 @@ impl Logs {
     }
 
     /// Half the width of the interval that misses with chance `alpha`.
-    pub fn half_width(&self, alpha: f64) -> Option<f64> {
+    pub(crate) fn half_width(&self, alpha: f64) -> Option<f64> {
         (self.count > 1).then(|| self.half_width_after(self.count, alpha))
     }
 
@@ -90,7 +90,7 @@ impl Logs {
     }
 
     /// The rounds after which the half-width would be `wanted`, if the scatter stayed as it is.
-    pub fn rounds_for(&self, wanted: f64, alpha: f64) -> Option<u32> {
+    pub(crate) fn rounds_for(&self, wanted: f64, alpha: f64) -> Option<u32> {
         let enough = |count| self.half_width_after(count, alpha) <= wanted;
         if self.count < 2 || !enough(MOST_ROUNDS) {
             return None;

@@ -139,7 +139,7 @@ impl Recovery {
     }
 
     /// Whether the event troubled the stream in any round.
-    pub fn was_felt(&self) -> bool {
+    pub(crate) fn was_felt(&self) -> bool {
         let mut rounds = self.rounds.iter();
         self.errors > 0
             || rounds.any(|round| matches!(round, Aftermath::Recovered | Aftermath::NotRecovered))

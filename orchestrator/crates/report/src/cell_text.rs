@@ -24,7 +24,7 @@ pub(crate) fn name(cell: &CellResult) -> Name {
 }
 
 /// A figure without its interval. It has only two digits, or three if it is a rate.
-pub(crate) fn figure(cell: &CellResult, metric: Metric) -> String {
+pub fn figure(cell: &CellResult, metric: Metric) -> String {
     let most_digits = 2 + i32::from(metric.unit() == Unit::PerSecond);
     marked(cell, metric, most_digits).unwrap_or(NONE.into())
 }

@@ -21,6 +21,7 @@ pub mod wording;
 use photofinish_judge::{Results, analyse};
 use photofinish_model::record::{Build, Run};
 
+pub use self::cell_text::figure;
 use self::charts::Pens;
 pub use self::csv::csv;
 use self::document::Block;

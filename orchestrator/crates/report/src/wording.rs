@@ -2,7 +2,7 @@
 
 pub mod claims;
 pub mod decision;
-pub mod figures;
+pub(crate) mod figures;
 pub(crate) mod findings;
 mod gate;
 mod limit;

@@ -170,9 +170,5 @@ fn running_out_of_connections_is_not_the_servers_limit() {
             .unwrap()
             .contains("raise `connections`")
     );
-    assert!(
-        wording::figures::of_cell(cell, Metric::Capacity, 3)
-            .unwrap()
-            .starts_with('≥')
-    );
+    assert!(photofinish_report::figure(cell, Metric::Capacity).starts_with('≥'));
 }

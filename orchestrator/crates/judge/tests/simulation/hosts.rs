@@ -105,6 +105,27 @@ fn noise_and_a_ragged_start_are_reported_by_host() {
 }
 
 #[test]
+fn governor_warnings_are_in_the_order_of_their_words() {
+    let mut run = apart();
+    for (host, reason) in [
+        ("app", Some("read-only")),
+        ("db", None),
+        ("load2", Some("denied")),
+    ] {
+        let governor = &mut run.header.hosts.get_mut(host).unwrap().governor;
+        (governor.pinned, governor.reason) = (false, reason.map(Into::into));
+    }
+    let results = analyse(&run);
+    for text in [
+        photofinish_report::warnings(&results),
+        photofinish_report::json(&results),
+    ] {
+        let place = |host| text.find(&format!("not pinned on {host}")).unwrap();
+        assert!(["load2", "db", "app"].map(place).is_sorted(), "{text}");
+    }
+}
+
+#[test]
 fn hosts_on_one_machine_compete_only_for_the_same_cpus() {
     let warnings = |cpu| {
         let mut run = apart();

@@ -1,14 +1,8 @@
 //! Estimates as people read them, with no more digits than their interval supports.
 
-use photofinish_judge::{CellResult, Estimate, OpenSides};
+use photofinish_judge::{Estimate, OpenSides};
 use photofinish_model::metric::{Metric, Unit};
 use photofinish_model::show::{bytes, digits, magnitude, micros};
-
-/// A cell's value for a metric, with "≥" if it is a lower bound.
-pub fn of_cell(cell: &CellResult, metric: Metric, most_digits: i32) -> Option<String> {
-    let value = value(metric, cell.metrics.get(&metric)?, most_digits);
-    Some(at_least(cell.at_least.contains(&metric), value))
-}
 
 /// `figure`, with "≥" if it is a lower bound.
 pub(crate) fn at_least(is_bound: bool, figure: String) -> String {
