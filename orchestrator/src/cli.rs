@@ -93,19 +93,15 @@ pub(crate) fn main() -> ExitCode {
         Command::Doctor => doctor::run(),
         Command::Completions(args) => completions::run(args),
         Command::Restore => restore(),
-        Command::Helper(helper) => helper
-            .main()
-            .map(|()| ExitCode::SUCCESS)
-            .or_exit(exit::FAILED),
-        Command::Runner { sha256: true, .. } => photofinish_runner::own_sha256()
-            .map(print)
-            .map(|()| ExitCode::SUCCESS)
-            .or_exit(exit::FAILED),
-        Command::Runner { remote, .. } => photofinish_runner::main(remote)
-            .map(|()| ExitCode::SUCCESS)
-            .or_exit(exit::FAILED),
+        Command::Helper(helper) => ended(helper.main()),
+        Command::Runner { sha256: true, .. } => ended(photofinish_runner::own_sha256().map(print)),
+        Command::Runner { remote, .. } => ended(photofinish_runner::main(remote)),
     };
     result.unwrap_or_else(CommandError::report)
+}
+
+fn ended(result: anyhow::Result<()>) -> Result<ExitCode, CommandError> {
+    result.map(|()| ExitCode::SUCCESS).or_exit(exit::FAILED)
 }
 
 fn with_implied_run(mut args: Vec<OsString>) -> Vec<OsString> {

@@ -10,24 +10,13 @@ use photofinish_runner::doctor::{self, Check};
 use super::exit::{CommandError, FAILED, OrExit, print, say};
 
 pub(crate) fn run() -> Result<ExitCode, CommandError> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(Into::into).or_exit(FAILED)?;
-    runtime.block_on(async {
-        doctor::settings()
-            .await
-            .or_exit(FAILED)?
-            .iter()
-            .for_each(show);
-        say("Measuring a built-in server against itself for a few seconds…");
-        noise::measured()
-            .await
-            .or_exit(FAILED)?
-            .iter()
-            .for_each(show);
-        Ok(ExitCode::SUCCESS)
-    })
+    let runtime = photofinish_runner::runtime().or_exit(FAILED)?;
+    let settings = runtime.block_on(doctor::settings()).or_exit(FAILED)?;
+    settings.iter().for_each(show);
+    say("Measuring a built-in server against itself for a few seconds…");
+    let measured = runtime.block_on(noise::measured()).or_exit(FAILED)?;
+    measured.iter().for_each(show);
+    Ok(ExitCode::SUCCESS)
 }
 
 fn show(check: &Check) {

@@ -56,12 +56,7 @@ pub(crate) fn race(
         runners.finish(news).await.iter().for_each(|note| say(note));
         Ok(ending)
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let ending = runtime
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(racing));
+    let ending = photofinish_runner::runtime().and_then(|runtime| runtime.block_on(racing));
     (saved, ending.or_exit(FAILED).flatten())
 }
 
@@ -137,13 +132,9 @@ fn open(
         }
     };
     let store = Store::create(&folder, &header).or_exit(FAILED)?;
-    Ok(Saved {
-        store,
-        run: Run {
-            header,
-            trials: Vec::new(),
-        },
-    })
+    let trials = Vec::new();
+    let run = Run { header, trials };
+    Ok(Saved { store, run })
 }
 
 /// One header describes every trial of a run, so a resumed run has to match it.
@@ -194,10 +185,7 @@ async fn run_trials(
     news: &mut Newsfeed,
     saved: &mut Saved,
 ) -> Result<()> {
-    let Saved {
-        store,
-        run: Run { header, trials },
-    } = saved;
+    let (store, Run { header, trials }) = (&mut saved.store, &mut saved.run);
     let plan = &header.plan;
     let makes_load = |host: &&HostState| host.roles.contains(&Role::Load);
     let mut progress = Progress::new(header.hosts.values().filter(makes_load).count());

@@ -41,7 +41,7 @@ pub(crate) fn run(Args { study, options }: Args) -> Result<ExitCode, CommandErro
     match study.as_deref() {
         None => list(&folder),
         Some("all") => all(&folder, options),
-        Some(name) => one(&folder, name, options, |saved| {
+        Some(name) => run::run_with(&file(&folder, name), &options, |saved| {
             format!("reproduce {name} --resume {}", saved.display())
         }),
     }
@@ -51,20 +51,8 @@ fn file(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}.toml"))
 }
 
-fn one(
-    folder: &Path,
-    name: &str,
-    options: run::Options,
-    resume: impl FnOnce(&Path) -> String,
-) -> Result<ExitCode, CommandError> {
-    run::run_with(&file(folder, name), &options, resume)
-}
-
 fn all(folder: &Path, options: run::Options) -> Result<ExitCode, CommandError> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(Into::into).or_exit(FAILED)?;
+    let runtime = photofinish_runner::runtime().or_exit(FAILED)?;
     let interruption = {
         let _inside = runtime.enter();
         race::interruption().or_exit(FAILED)?
@@ -87,7 +75,7 @@ fn all(folder: &Path, options: run::Options) -> Result<ExitCode, CommandError> {
         say(&format!("\n== {name} =="));
         // A race steps aside to a few CPUs, which the next would take for the whole machine.
         move_to(&cpus);
-        let ending = match one(folder, name, options, |_| resume) {
+        let ending = match run::run_with(&file(folder, name), &options, |_| resume) {
             Err(stop) if [exit::INTERRUPTED, exit::TERMINATED].contains(&stop.status) => {
                 return Err(stop);
             }
@@ -153,15 +141,11 @@ fn list(folder: &Path) -> Result<ExitCode, CommandError> {
     let mut out = line("study", "in full", "--quick", "");
     for name in STUDIES {
         let plan = |quick| {
-            Ok(load(
-                folder,
-                name,
-                &Overrides {
-                    quick,
-                    ..Overrides::default()
-                },
-            )?
-            .plan)
+            let overrides = Overrides {
+                quick,
+                ..Overrides::default()
+            };
+            load(folder, name, &overrides).map(|matrix| matrix.plan)
         };
         let (full, quick) = (plan(false)?, plan(true)?);
         let time = |plan| rough_time(schedule::remaining(plan, &[]).time);

@@ -132,3 +132,15 @@ fn a_fixed_count_does_not_wait_out_a_hung_server() {
         &["ok for 2s", "given up"],
     );
 }
+
+#[test]
+fn a_command_with_a_nul_character_is_not_run() {
+    let server = "[servers.odd]\ncommand = ['touch', 'ran', \"a\\u0000b\"]\n";
+    let race = Race::new(&format!("{SHORT}{server}{GET}"));
+    race.run().exits(1);
+    assert_mentions(
+        &race.cell("get/odd")["reason"],
+        &["cannot start `touch`", "nul byte"],
+    );
+    assert!(!race.path("ran").exists());
+}

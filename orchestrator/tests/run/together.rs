@@ -64,9 +64,7 @@ impl Runner {
     fn ask(&mut self, request: Value) -> Value {
         self.tell(0, request);
         let response = self.response(0);
-        let answer = response["Ok"]
-            .as_object()
-            .and_then(|one| one.values().next());
+        let answer = response.get("Ok");
         answer.unwrap_or_else(|| panic!("{response}")).clone()
     }
 
@@ -156,4 +154,16 @@ fn a_killed_reaper_fails_its_own_server_and_no_other() {
     assert_mentions(runner.response(1), &["pf-reaper, ended unexpectedly"]);
     eventually("its server to end", || !is_alive(&light));
     assert!(answers(&heavy));
+}
+
+#[test]
+fn what_a_killed_reaper_leaves_is_stopped_with_its_server() {
+    let (race, mut runner, [_, light]) = two_servers();
+    let orphan = process(&race, "orphan");
+    send(orphan.ppid, Signal::KILL);
+    runner.tell(1, json!({ "Server": [0, { "Watch": ["later", null] }] }));
+    assert_mentions(runner.response(1), &["pf-reaper, ended unexpectedly"]);
+    assert!(is_alive(&orphan));
+    runner.ask(json!({ "Server": [0, { "Stop": null }] }));
+    assert!(!is_alive(&orphan) && answers(&light));
 }

@@ -56,21 +56,7 @@ impl HostContext {
             server_cpus: Vec::from_iter(plan.cells.iter().flat_map(|cell| cell.server.cpus)),
         };
         let cpus = host::assign(&cores, &host.settings, &demand)?;
-        let load_hosts = plan
-            .hosts
-            .iter()
-            .filter(|one| one.roles.contains(&Role::Load));
-        let parts = if has(Role::Server) {
-            1
-        } else {
-            load_hosts.count()
-        };
-        let connections = plan
-            .cells
-            .iter()
-            .map(|cell| cell.workload.load().connections());
-        let connections = connections.max().filter(|_| has(Role::Load));
-        os::allow_descriptors(connections.unwrap_or(0).div_ceil(parts.max(1) as u32))?;
+        os::allow_descriptors(connections(&plan, &host))?;
         let listens = has(Role::Server) || has(Role::Services);
         let address = host.address.as_deref().filter(|_| listens);
         let address = address.map(host::network::own_address).transpose()?;
@@ -83,10 +69,9 @@ impl HostContext {
             }
         }
 
-        super::recover()
-            .unwrap_or_else(|error| vec![format!("{error:#}")])
-            .into_iter()
-            .for_each(|undone| outbox.note(undone));
+        for undone in super::recover().unwrap_or_else(|error| vec![format!("{error:#}")]) {
+            outbox.note(undone);
+        }
         let scratch = Scratch::create(outbox.clone())?;
         unpack(&files, &mut plan, &scratch).context("cannot store the matrix's files")?;
         Ok(Self {
@@ -131,6 +116,18 @@ impl HostContext {
             Some(count) => host::choose(&self.cores, &self.cpus, count as usize),
             None => self.cpus.server.clone(),
         }
+    }
+}
+
+/// The most connections that the load can hold open on this host.
+fn connections(plan: &Plan, host: &Host) -> u32 {
+    let makes_load = |host: &&Host| host.roles.contains(&Role::Load);
+    let loads = plan.cells.iter().map(|cell| cell.workload.load());
+    let most = loads.map(|load| load.connections()).max().unwrap_or(0);
+    match (makes_load(&host), host.roles.contains(&Role::Server)) {
+        (false, _) => 0,
+        (true, true) => most,
+        (true, false) => most.div_ceil(plan.hosts.iter().filter(makes_load).count().max(1) as u32),
     }
 }
 

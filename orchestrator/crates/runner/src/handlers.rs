@@ -15,7 +15,6 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use self::host::HostHandler;
 use self::load::LoadHandler;
 use self::server::ServerHandler;
-use self::services::ServicesHandler;
 use crate::context::HostContext;
 use crate::processes::ProcessTree;
 use crate::protocol::{Outbox, Request, Response, ServerId, ServerRequest};
@@ -24,7 +23,7 @@ use crate::trial::build;
 /// Each with its number.
 pub(crate) type Requests<T> = UnboundedReceiver<(u64, T)>;
 
-/// Dropping it stops every descendant that is left, such as one whose reaper was killed.
+/// Dropping it stops every descendant that is left, such as one whose supervisor was killed.
 struct Strays;
 
 impl Drop for Strays {
@@ -52,7 +51,7 @@ pub(crate) async fn handle(mut requests: Requests<Request>, outbox: &Outbox) -> 
     // These drop from the last to the first: the load stops before the servers, and the servers
     // before the services that they use.
     let _strays = Strays;
-    let mut services = ServicesHandler::default();
+    let mut running = None;
     let mut host = HostHandler::default();
     let mut servers = FuturesUnordered::new();
     let mut load = LoadHandler::default();
@@ -94,16 +93,14 @@ pub(crate) async fn handle(mut requests: Requests<Request>, outbox: &Outbox) -> 
         () = serve(for_load, outbox, async |one| load.handle(context, one).await) => Ok(()),
         () = serve(for_builds, outbox, async |one| build::handle(context, one).await) => Ok(()),
         () = serve(for_host, outbox, async |one| host.handle(context, one).await) => Ok(()),
-        () = serve(for_services, outbox, async |one| services.handle(context, one).await) => Ok(()),
+        () = serve(for_services, outbox, async |one| services::handle(&mut running, context, one).await) => Ok(()),
     }
 }
 
 async fn serve_server(context: &HostContext, id: ServerId, requests: Requests<ServerRequest>) {
-    let mut server = ServerHandler::new(id);
-    serve(requests, &context.outbox, async |one| {
-        server.handle(context, one).await
-    })
-    .await;
+    let mut server = ServerHandler::default();
+    let work = async |one| server.handle(context, id, one).await;
+    serve(requests, &context.outbox, work).await;
 }
 
 /// Works on one request at a time, and drops it unanswered when the next comes.

@@ -58,6 +58,12 @@ impl Helper {
     }
 }
 
+/// A runtime on the calling thread alone.
+pub fn runtime() -> Result<tokio::runtime::Runtime> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    Ok(builder.enable_all().build()?)
+}
+
 /// Undoes what a killed run left behind, and says what that was.
 pub fn recover() -> Result<Vec<String>> {
     let mut undone = scratch::sweep();
@@ -70,9 +76,7 @@ pub fn main(remote: bool) -> Result<()> {
     let input = std::io::stdin().as_fd().try_clone_to_owned()?;
     let output = std::io::stdout().as_fd().try_clone_to_owned()?;
     let outbox = Outbox(Sender::new(output, remote));
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = runtime()?;
     // Children are started from this thread alone: their parent-death signal follows the thread.
     let result = runtime.block_on(async {
         let termination = processes::termination()?;

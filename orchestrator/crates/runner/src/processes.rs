@@ -1,18 +1,19 @@
 //! Starting processes, finding all that they start in turn, and stopping the lot.
 
+pub(crate) mod helper;
 mod log;
 pub(crate) mod reaper;
 mod tree;
 
 use std::net::{IpAddr, TcpListener};
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::log::Log;
-pub(crate) use self::reaper::Reaper;
+pub(crate) use self::reaper::{Launch, Reaper};
 pub(crate) use self::tree::{ProcessTree, wait_until};
 use crate::os::{self, Signal};
 
@@ -51,8 +52,8 @@ fn cannot_start(command: &std::process::Command) -> String {
 ///
 /// It is trusted to stop its own children. Users' code runs under a [`Reaper`] instead.
 pub(crate) struct Process {
-    child: Child,
-    pid: i32,
+    pub child: Child,
+    pub pid: i32,
     stop: Signal,
 }
 
@@ -65,25 +66,11 @@ impl Process {
         stop: Signal,
     ) -> Result<Self> {
         command.stdin(Stdio::null()).stdout(log.writer()?);
-        Self::spawn(command, cpus, log, stop)
-    }
-
-    /// Leaves its standard input and output as `command` has them.
-    fn spawn(mut command: Command, cpus: &[usize], log: &Log, stop: Signal) -> Result<Self> {
         os::confine(command.as_std_mut(), cpus, stop);
         let child = command.process_group(0).stderr(log.writer()?).spawn();
         let child = child.with_context(|| cannot_start(command.as_std()))?;
         let pid = child.id().expect("not yet waited for") as i32;
         Ok(Self { child, pid, stop })
-    }
-
-    pub(crate) fn pid(&self) -> i32 {
-        self.pid
-    }
-
-    /// Safe to cancel.
-    pub(crate) async fn wait(&mut self) -> Result<ExitStatus> {
-        Ok(self.child.wait().await?)
     }
 }
 

@@ -39,7 +39,7 @@ pub(crate) enum ToRunner {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum FromRunner {
     News(News),
-    Response(u64, Box<Response>),
+    Response(u64, Response),
     /// The runner has restored its host, and says no more.
     Finished,
 }

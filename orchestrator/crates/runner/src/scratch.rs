@@ -45,11 +45,8 @@ impl Scratch {
 
     /// Unique to this run.
     pub(crate) fn name(&self) -> String {
-        self.path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into()
+        let name = self.path.file_name().unwrap_or_default();
+        name.to_string_lossy().into()
     }
 }
 

@@ -89,7 +89,7 @@ impl RunnerClient {
             let last = loop {
                 match receiver.receive() {
                     Ok(Some(FromRunner::Response(number, response))) => {
-                        listening.respond(number, *response)
+                        listening.respond(number, response)
                     }
                     Ok(Some(FromRunner::News(news))) => listening.news(news),
                     Ok(Some(FromRunner::Finished)) => break Ok(true),

@@ -52,15 +52,13 @@ pub(crate) async fn agree(
             }
         });
         let clocks = super::runners::all(trips.collect()).await?;
-        readings
-            .iter_mut()
-            .zip(clocks)
-            .for_each(|(all, one)| all.push(one));
+        for (all, clock) in readings.iter_mut().zip(clocks) {
+            all.push(clock);
+        }
     }
-    let by_round_trip = |a: &Clock, b: &Clock| a.round_trip_s.total_cmp(&b.round_trip_s);
-    readings
-        .iter_mut()
-        .for_each(|all| all.sort_by(by_round_trip));
+    for all in &mut readings {
+        all.sort_by(|a, b| a.round_trip_s.total_cmp(&b.round_trip_s));
+    }
     let usual = readings.iter().map(|all| all[ROUND_TRIPS / 2].round_trip_s);
     let lead = LEAST_LEAD + Duration::from_nanos(500) * connections;
     let begins = Time::now().0 + lead.as_secs_f64() + 4.0 * usual.fold(0.0, f64::max);

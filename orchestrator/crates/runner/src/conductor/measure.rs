@@ -53,9 +53,8 @@ impl Conductor<'_> {
         let ran = server.during("under load", running).await;
 
         let collecting = runners.every_host(|_, answer| HostRequest::Collect(answer));
-        let parts = runners
-            .every_load(|_, answer| LoadRequest::Gather(answer))
-            .await;
+        let parts = runners.every_load(|_, answer| LoadRequest::Gather(answer));
+        let parts = parts.await;
         let sampled = collecting.await;
         // After an error the events are not waited for: the end of the trial cancels them.
         ran?;
@@ -68,26 +67,24 @@ impl Conductor<'_> {
         let silent_for = (0..cell.workload.streams.len()).map(|stream| {
             let silences = parts.iter().map(|part| &part.streams[stream]);
             let silences = silences.filter(|(outcome, _)| outcome.connections.asked > 0);
-            silences
-                .map(|(_, silence)| *silence)
-                .min()
-                .unwrap_or_default()
+            let shortest = silences.map(|(_, silence)| *silence).min();
+            shortest.unwrap_or_default()
         });
-        let (load, streams) = merge::load(&parts);
+        let (load, mut streams) = merge::load(&parts);
+        // A single stream is the whole load.
+        if streams.len() == 1 {
+            streams.clear();
+        }
         if matches!(cell.workload.load(), Load::Count { .. }) {
-            sampled
-                .iter_mut()
-                .for_each(|host| host.cut_to(load.elapsed_s));
+            for host in &mut sampled {
+                host.cut_to(load.elapsed_s);
+            }
         }
         let own = &mut sampled[runners.first(Role::Server)];
         let (resources, pool) = (own.resources.take(), own.pool.take());
         let taken = Measurement {
             load,
-            streams: if streams.len() > 1 {
-                streams
-            } else {
-                Vec::new()
-            },
+            streams,
             listener: started.listener,
             start_s: started.after.as_secs_f64(),
             stop_s: 0.0,
@@ -137,11 +134,8 @@ impl Conductor<'_> {
         let mut parts = parts.iter();
         let hosts = self.plan.hosts.iter().zip(sampled).enumerate();
         let uses = hosts.map(|(index, (host, sampled))| {
-            let result = host
-                .roles
-                .contains(&Role::Load)
-                .then(|| parts.next())
-                .flatten();
+            let makes_load = host.roles.contains(&Role::Load);
+            let result = if makes_load { parts.next() } else { None };
             let late = late[index].max(result.map_or(Duration::ZERO, |result| result.late));
             let used = HostUse {
                 resources: sampled.resources,

@@ -26,10 +26,10 @@ pub(crate) async fn check(runners: &Runners, plan: &Plan) -> Result<()> {
         let Some(port) = port.filter(|_| !clients.is_empty()) else {
             continue;
         };
-        let listening = runners
-            .host(host, |answer| HostRequest::Listen(port, answer))
-            .await;
-        let listening = listening.map_err(|error| anyhow!("host `{name}`: {}", error.reason))?;
+        let listening = runners.host(host, |answer| HostRequest::Listen(port, answer));
+        let listening = listening
+            .await
+            .map_err(|error| anyhow!("host `{name}`: {}", error.reason))?;
         let connect =
             |&client| runners.host(client, |answer| HostRequest::Connect(listening, answer));
         let attempts = Vec::from_iter(clients.iter().map(connect));

@@ -30,12 +30,9 @@ impl<'a> Conductor<'a> {
         plan: &'a Plan,
         engine: Engine,
     ) -> Result<Self, PrepareError> {
-        let opened = open(runners, plan, engine)
-            .await
-            .map_err(PrepareError::Refused)?;
-        network::check(runners, plan)
-            .await
-            .map_err(PrepareError::Unreachable)?;
+        use PrepareError::{Refused, Unreachable};
+        let opened = open(runners, plan, engine).await.map_err(Refused)?;
+        network::check(runners, plan).await.map_err(Unreachable)?;
         let mut conductor = Self {
             runners,
             plan,
@@ -45,12 +42,9 @@ impl<'a> Conductor<'a> {
             differences: HashMap::new(),
         };
         let services_host = runners.first(Role::Services);
-        let refused =
-            |error| PrepareError::Refused(anyhow!(refusal(runners, services_host, error)));
-        let services = runners
-            .services(ServicesRequest::Start)
-            .await
-            .map_err(refused)?;
+        let refused = |error| Refused(anyhow!(refusal(runners, services_host, error)));
+        let services = runners.services(ServicesRequest::Start).await;
+        let services = services.map_err(refused)?;
         conductor.build().await;
 
         let peers = Vec::from_iter(opened.iter().filter_map(|host| host.address));
@@ -91,11 +85,8 @@ impl<'a> Conductor<'a> {
                 continue;
             };
             let preparing = async {
-                runners
-                    .call(host, |answer| {
-                        Request::Build(BuildRequest::Require(index, answer))
-                    })
-                    .await?;
+                let require = |answer| Request::Build(BuildRequest::Require(index, answer));
+                runners.call(host, require).await?;
                 if build.is_none() {
                     return Ok(());
                 }
@@ -103,9 +94,8 @@ impl<'a> Conductor<'a> {
                 let mut pools = cell.pools.clone();
                 let own = cells.iter().filter(|cell| cell.server.name == server.name);
                 own.for_each(|cell| pools.retain(|service, _| cell.pools.contains_key(service)));
-                let environment = runners
-                    .services(|answer| ServicesRequest::Environment(pools, answer))
-                    .await?;
+                let lend = |answer| ServicesRequest::Environment(pools, answer);
+                let environment = runners.services(lend).await?;
                 let request =
                     |answer| Request::Build(BuildRequest::Build(index, environment, answer));
                 runners.call(host, request).await
@@ -192,14 +182,8 @@ fn opening(plan: &Plan, host: &Host, engine: Engine) -> Result<Opening> {
 
 /// Which hosts run on another's CPUs, as containers on one machine may. The user is told.
 fn crowded(runners: &Runners, opened: &[Opened]) -> Vec<bool> {
-    let cpus = |host: &Opened| {
-        let record::Cpus {
-            server,
-            load,
-            services,
-        } = &host.cpus;
-        [&server[..], load, services].concat()
-    };
+    let cpus =
+        |Opened { cpus, .. }: &Opened| [&cpus.server[..], &cpus.load, &cpus.services].concat();
     let shared = |one: usize| {
         let mut own = cpus(&opened[one]);
         let is_neighbour =
@@ -212,11 +196,8 @@ fn crowded(runners: &Runners, opened: &[Opened]) -> Vec<bool> {
         own
     };
     let shared = Vec::from_iter((0..opened.len()).map(shared));
-    let hosts = runners
-        .hosts
-        .iter()
-        .zip(&shared)
-        .filter(|(_, cpus)| !cpus.is_empty());
+    let hosts = runners.hosts.iter().zip(&shared);
+    let hosts = hosts.filter(|(_, cpus)| !cpus.is_empty());
     let hosts =
         Vec::from_iter(hosts.map(|(host, cpus)| format!("`{}` ({})", host.name, show_cpus(cpus))));
     if !hosts.is_empty() {

@@ -162,9 +162,9 @@ pub(super) async fn await_exit(mut child: Child, is_remote: bool, has_finished: 
     let limit = if has_finished { LINGER } else { Duration::ZERO };
     if timeout(limit, child.wait()).await.is_err() {
         // Not its group: behind `via`, the runner may be in there, and still cleaning up.
-        let _ = child
-            .id()
-            .map(|pid| os::signal(pid as i32, os::Signal::Terminate));
+        if let Some(pid) = child.id() {
+            let _ = os::signal(pid as i32, os::Signal::Terminate);
+        }
         if timeout(LINGER, child.wait()).await.is_err() {
             let _ = child.start_kill();
         }

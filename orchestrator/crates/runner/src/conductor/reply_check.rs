@@ -4,7 +4,7 @@ use photofinish_model::plan::Role;
 
 use super::Conductor;
 use super::server::ServerHandle;
-use crate::protocol::{LoadRequest, ServicesRequest};
+use crate::protocol::LoadRequest;
 use crate::trial::TrialError;
 use crate::trial::reply_check::{Difference, groups, may_write};
 
@@ -47,9 +47,8 @@ impl Conductor<'_> {
                     let cell = &self.plan.cells[cell];
                     (&cell.server, &cell.pools, cell.delay)
                 };
-                let alike = group
-                    .iter()
-                    .filter(|cell| setting(cell) == setting(&group[0]));
+                let first = setting(&group[0]);
+                let alike = group.iter().filter(|cell| setting(cell) == first);
                 self.errors.extend(alike.map(|&cell| (cell, error.clone())));
             }
         }
@@ -60,9 +59,7 @@ impl Conductor<'_> {
 
     async fn ask(&self, group: &[usize]) -> Result<(), TrialError> {
         let (runners, cell) = (self.runners, group[0]);
-        let environment = runners
-            .services(|answer| ServicesRequest::BeginTrial(cell, answer))
-            .await?;
+        let environment = runners.begin_trial(cell).await?;
         let server = ServerHandle::new(runners, cell);
         let asking = async {
             let at = server.start(environment).await?.at;
@@ -71,9 +68,7 @@ impl Conductor<'_> {
         };
         let asked = asking.await;
         let log = server.stop().await?;
-        runners
-            .services(|answer| ServicesRequest::EndTrial(cell, answer))
-            .await?;
+        runners.end_trial(cell).await?;
         asked.map_err(|error| TrialError {
             log: Some(log),
             ..error

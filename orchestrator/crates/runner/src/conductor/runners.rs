@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use anyhow::{Result, bail};
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{LocalBoxFuture, join_all};
 use photofinish_model::plan::{Host, Plan, Reach, Role};
 use photofinish_model::record::LOCAL;
 use photofinish_model::units::show_duration;
@@ -14,7 +14,8 @@ use super::client::{Inbox, RunnerClient};
 use super::reach;
 use crate::processes::ProcessTree;
 use crate::protocol::{
-    Answer, Answerable, HostRequest, LoadRequest, News, Request, ServerId, ServicesRequest, Time,
+    Answer, Answerable, Environment, HostRequest, LoadRequest, News, Request, ServerId,
+    ServiceWork, ServicesRequest, Time,
 };
 use crate::trial::TrialError;
 use crate::wire::SILENCE;
@@ -49,6 +50,7 @@ impl Runners {
             link_speed: None,
         }));
         let (news, feed) = mpsc::unbounded_channel();
+        let ours = ProcessTree::of_this_process;
         let runners = Self {
             clients: hosts.iter().map(|_| None).collect(),
             hosts,
@@ -56,7 +58,7 @@ impl Runners {
             news,
             servers_started: Cell::new(0),
             // A shell that `exec`s us leaves us its other children, which are not ours to stop.
-            orphans: ProcessTree::of_this_process().without_present_members(),
+            orphans: ours().without(ours().pids()),
         };
         (runners, feed)
     }
@@ -158,7 +160,7 @@ impl Runners {
         let response = client.call(request(Answer::new()));
         Box::pin(async {
             let (response, arrived) = response.await;
-            Ok((T::unpack(response?), arrived))
+            Ok((Answer::read(response)?, arrived))
         })
     }
 
@@ -196,6 +198,14 @@ impl Runners {
         self.call(host, |answer| Request::Services(request(answer)))
     }
 
+    pub(super) fn begin_trial(&self, cell: usize) -> Call<Environment> {
+        self.services(|answer| ServicesRequest::BeginTrial(cell, answer))
+    }
+
+    pub(super) fn end_trial(&self, cell: usize) -> Call<ServiceWork> {
+        self.services(|answer| ServicesRequest::EndTrial(cell, answer))
+    }
+
     /// Its error names the host.
     pub(super) fn load<T: Answerable>(
         &self,
@@ -228,9 +238,5 @@ impl Runners {
 pub(super) async fn all<T>(
     calls: Vec<impl Future<Output = Result<T, TrialError>>>,
 ) -> Result<Vec<T>, TrialError> {
-    let mut answers = Vec::new();
-    for call in calls {
-        answers.push(call.await);
-    }
-    answers.into_iter().collect()
+    join_all(calls).await.into_iter().collect()
 }

@@ -55,10 +55,10 @@ impl<'a> ServerHandle<'a> {
             result = work => result,
         };
         // If the work failed because the server was dying, that is the better reason to give.
-        if result.is_err() {
-            tokio::time::timeout(DYING, ending)
-                .await
-                .unwrap_or(Ok(()))?;
+        if result.is_err()
+            && let Ok(Err(ended)) = tokio::time::timeout(DYING, ending).await
+        {
+            return Err(ended);
         }
         result
     }

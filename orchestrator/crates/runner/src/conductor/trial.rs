@@ -78,12 +78,9 @@ impl Conductor<'_> {
         if let Some(error) = self.errors.get(&cell) {
             return Err(error.clone());
         }
-        runners
-            .every_host(|_, answer| HostRequest::Hold(answer))
-            .await?;
-        let environment = runners
-            .services(|answer| ServicesRequest::BeginTrial(cell, answer))
-            .await?;
+        let holding = runners.every_host(|_, answer| HostRequest::Hold(answer));
+        holding.await?;
+        let environment = runners.begin_trial(cell).await?;
 
         let server = ServerHandle::new(runners, cell);
         let result = self
@@ -91,19 +88,15 @@ impl Conductor<'_> {
             .await;
         if result.is_err() {
             // These end whatever load and samplers are still running.
-            let _ = runners
-                .every_load(|_, answer| LoadRequest::Gather(answer))
-                .await;
-            let _ = runners
-                .every_host(|_, answer| HostRequest::Collect(answer))
-                .await;
+            let gathering = runners.every_load(|_, answer| LoadRequest::Gather(answer));
+            let _ = gathering.await;
+            let collecting = runners.every_host(|_, answer| HostRequest::Collect(answer));
+            let _ = collecting.await;
         }
 
         let stopping = Instant::now();
         gathered.log = server.stop().await?;
-        let work = runners
-            .services(|answer| ServicesRequest::EndTrial(cell, answer))
-            .await?;
+        let work = runners.end_trial(cell).await?;
         if let Some(measurement) = &mut gathered.measurement {
             let workload = &self.plan.cells[cell].workload;
             let audits = work.audits.into_iter();
@@ -189,11 +182,8 @@ impl Conductor<'_> {
         if texts.iter().all(String::is_empty) {
             return texts;
         }
-        let masking = self
-            .runners
-            .services(|answer| ServicesRequest::Mask(texts, answer));
-        masking
-            .await
-            .unwrap_or_else(|error| [error.reason, String::new()])
+        let request = |answer| ServicesRequest::Mask(texts, answer);
+        let masked = self.runners.services(request).await;
+        masked.unwrap_or_else(|error| [error.reason, String::new()])
     }
 }

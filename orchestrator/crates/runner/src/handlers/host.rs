@@ -20,8 +20,8 @@ use crate::trial::Samplers;
 pub(crate) struct HostHandler {
     samplers: Option<Samplers>,
     listener: Option<TestListener>,
-    governor: Option<Pin>,
-    turbo: Option<Pin>,
+    /// The governor's and turbo's, once the host is tuned.
+    pins: Option<[Pin; 2]>,
     /// Those that lead to the other hosts.
     interfaces: BTreeSet<String>,
 }
@@ -43,32 +43,25 @@ impl HostHandler {
             }
             HostRequest::Tune(peers, answer) => answer.with(self.tune(context, peers)),
             HostRequest::Hold(answer) => {
-                let pins = [&mut self.governor, &mut self.turbo];
-                pins.into_iter().flatten().for_each(Pin::hold);
+                self.pins.iter_mut().flatten().for_each(Pin::hold);
                 answer.with(())
             }
             HostRequest::Sample(server, at, opens, answer) => {
                 let opens = opens.instant();
-                self.samplers = Some(Samplers::start(
-                    context,
-                    server,
-                    at,
-                    opens,
-                    &self.interfaces,
-                ));
+                let samplers = Samplers::start(context, server, at, opens, &self.interfaces);
+                self.samplers = Some(samplers);
                 answer.with(Instant::now().saturating_duration_since(opens))
             }
             HostRequest::Collect(answer) => {
-                let sampled = match self.samplers.take() {
+                let mut sampled = match self.samplers.take() {
                     Some(samplers) => samplers.end().await?,
                     None => Sampled::default(),
                 };
-                let changed = |pin: &Option<Pin>| pin.as_ref().is_some_and(|pin| !pin.is_held());
-                answer.with(Sampled {
-                    governor_changed: changed(&self.governor),
-                    turbo_changed: changed(&self.turbo),
-                    ..sampled
-                })
+                if let Some([governor, turbo]) = &self.pins {
+                    sampled.governor_changed = !governor.is_held();
+                    sampled.turbo_changed = !turbo.is_held();
+                }
+                answer.with(sampled)
             }
         }
     }
@@ -86,10 +79,9 @@ impl HostHandler {
         }
         let new_pin = || Pin::new(Journal::from_env(), context.outbox.clone());
         let (folder, settings) = (os::cpu_folder(), &context.host.settings);
-        let (pin, governor) = host::governor::pin(&folder, new_pin(), settings.governor);
-        self.governor = Some(pin);
-        let (pin, turbo) = host::turbo::pin(&folder, new_pin(), settings.turbo);
-        self.turbo = Some(pin);
+        let (governor_pin, governor) = host::governor::pin(&folder, new_pin(), settings.governor);
+        let (turbo_pin, turbo) = host::turbo::pin(&folder, new_pin(), settings.turbo);
+        self.pins = Some([governor_pin, turbo_pin]);
         host::step_aside(&context.cpus);
         HostState {
             roles: context.host.roles.clone(),

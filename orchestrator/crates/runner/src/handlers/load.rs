@@ -29,10 +29,8 @@ impl LoadHandler {
                 answer.with(started.elapsed())
             }
             LoadRequest::RecordReplies(at, cells, answer) => {
-                self.reply_check
-                    .record_all(plan, &cells, &find(at)?.1)
-                    .await;
-                answer.with(())
+                let (_, location) = find(at)?;
+                answer.with(self.reply_check.record_all(plan, &cells, &location).await)
             }
             LoadRequest::CompareReplies(answer) => answer.with(self.reply_check.differences(plan)),
             LoadRequest::Check(at, seed, answer) => {

@@ -13,8 +13,8 @@ use crate::processes::Log;
 use crate::protocol::{CellAddress, Environment, Response, ServerId, ServerRequest, Started};
 use crate::trial::{RunningServer, listeners};
 
+#[derive(Default)]
 pub(crate) struct ServerHandler<'a> {
-    id: ServerId,
     /// `None` for a server that was given by `url`, or could not be started.
     running: Option<(RunningServer, &'a Server)>,
     log: Option<Log>,
@@ -23,23 +23,21 @@ pub(crate) struct ServerHandler<'a> {
 }
 
 impl<'a> ServerHandler<'a> {
-    pub(crate) fn new(id: ServerId) -> Self {
-        Self {
-            id,
-            running: None,
-            log: None,
-            sockets: BTreeSet::new(),
-        }
-    }
-
     pub(crate) async fn handle(
         &mut self,
         context: &'a HostContext,
+        id: ServerId,
         request: ServerRequest,
     ) -> Response {
         match request {
             ServerRequest::Start(cell, environment, answer) => {
-                answer.with(self.start(context, cell, environment).await?)
+                let started = self.start(context, cell, environment).await?;
+                let tree = self.running.as_ref().map(|(running, _)| running.tree());
+                context
+                    .servers
+                    .borrow_mut()
+                    .extend(tree.map(|tree| (id, tree)));
+                answer.with(started)
             }
             ServerRequest::Watch(stage, answer) => {
                 let never = std::future::pending();
@@ -56,7 +54,10 @@ impl<'a> ServerHandler<'a> {
                 let checking = async { listeners::recheck(server, port, &self.sockets, &tree) };
                 answer.with(running.during("under load", checking).await?)
             }
-            ServerRequest::Stop(answer) => answer.with(self.stop(context)),
+            ServerRequest::Stop(answer) => {
+                context.servers.borrow_mut().remove(&id);
+                answer.with(self.stop(context))
+            }
         }
     }
 
@@ -88,7 +89,6 @@ impl<'a> ServerHandler<'a> {
         let (port, tree) = (running.location.port, running.tree());
         self.sockets = os::listening(port);
         started.listener = listeners::ownership(server, port, &self.sockets, &tree)?;
-        context.servers.borrow_mut().insert(self.id, tree);
         let name = &server.name;
         if let Some(address) = context.address
             && let Some(wider) = listeners::wider(port, address)
@@ -104,7 +104,6 @@ impl<'a> ServerHandler<'a> {
 
     /// Returns its output.
     fn stop(&mut self, context: &HostContext) -> String {
-        context.servers.borrow_mut().remove(&self.id);
         if let Some((running, server)) = self.running.take() {
             let port = running.location.port;
             drop(running);

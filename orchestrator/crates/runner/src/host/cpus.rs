@@ -14,10 +14,8 @@ pub(crate) fn cores(cpus: &[usize]) -> Vec<Vec<usize>> {
     for &cpu in cpus {
         let path = os::cpu_folder().join(format!("cpu{cpu}/topology/thread_siblings_list"));
         let siblings = std::fs::read_to_string(path).ok();
-        match cores
-            .iter_mut()
-            .find(|(known, _)| known.is_some() && *known == siblings)
-        {
+        let is_its_core = |known: &Option<_>| known.is_some() && *known == siblings;
+        match cores.iter_mut().find(|(known, _)| is_its_core(known)) {
             Some((_, core)) => core.push(cpu),
             None => cores.push((siblings, vec![cpu])),
         }
@@ -49,10 +47,8 @@ pub(crate) fn assign(
     ]
     .map(|(role, cpus)| cpus.clone().filter(|_| has(role)));
     let mut taken: Vec<usize> = Vec::new();
-    for (key, cpus) in ["server_cpus", "load_cpus", "service_cpus"]
-        .iter()
-        .zip(&given)
-    {
+    let keys = ["server_cpus", "load_cpus", "service_cpus"];
+    for (key, cpus) in keys.iter().zip(&given) {
         for &cpu in cpus.iter().flatten() {
             if !allowed.contains(&cpu) {
                 bail!(
@@ -67,11 +63,8 @@ pub(crate) fn assign(
     let mut free: Vec<_> = cores.iter().filter(is_free).cloned().collect();
     if cores.len() == 1 || free.is_empty() {
         // Sharing a core is still better than sharing a CPU.
-        free = allowed
-            .iter()
-            .filter(|cpu| !taken.contains(cpu))
-            .map(|&cpu| vec![cpu])
-            .collect();
+        let left = allowed.iter().filter(|cpu| !taken.contains(cpu));
+        free = left.map(|&cpu| vec![cpu]).collect();
     }
 
     let [server, load, services] = given;

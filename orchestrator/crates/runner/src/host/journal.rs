@@ -50,10 +50,8 @@ impl Journal {
 
     /// Records what `files` hold, then writes `value` to each and reads it back.
     pub(crate) fn set(&mut self, files: &[PathBuf], value: &str) -> Result<()> {
-        let folder = self
-            .folder
-            .clone()
-            .context("there is no place for the journal: set XDG_STATE_HOME")?;
+        let folder = self.folder.clone();
+        let folder = folder.context("there is no place for the journal: set XDG_STATE_HOME")?;
         let _turn = take_turn(&folder)?;
         if self.claim.is_none() {
             let claim = lock_file(&folder, "in-use.lock")?;
@@ -69,13 +67,10 @@ impl Journal {
                 .with_context(|| format!("cannot read {}", file.display()))?;
             let differs = was.trim() != value;
             if differs || !entries.settings.contains_key(file) {
-                entries.settings.insert(
-                    file.clone(),
-                    Setting {
-                        was,
-                        set_to: value.into(),
-                    },
-                );
+                let set_to = value.into();
+                entries
+                    .settings
+                    .insert(file.clone(), Setting { was, set_to });
             }
             to_change.extend(differs.then_some(file));
         }
@@ -88,11 +83,8 @@ impl Journal {
     /// Gives up our claim, and restores the settings unless another run still has one.
     pub(crate) fn recover(&mut self) -> Result<Vec<String>> {
         self.claim = None;
-        let Some(folder) = self
-            .folder
-            .as_deref()
-            .filter(|folder| folder.join(ENTRIES).exists())
-        else {
+        let has_entries = |folder: &&Path| folder.join(ENTRIES).exists();
+        let Some(folder) = self.folder.as_deref().filter(has_entries) else {
             return Ok(Vec::new());
         };
         let _turn = take_turn(folder)?;
@@ -138,25 +130,17 @@ fn write_setting(file: &Path, value: &str) -> Result<()> {
     open.and_then(|mut file| file.write_all(value.as_bytes()))
         .with_context(|| format!("cannot write {}", file.display()))?;
     let now = fs::read_to_string(file)?;
-    if now.trim() != value.trim() {
-        bail!(
-            "{} reads {:?} after {:?} was written to it",
-            file.display(),
-            now.trim(),
-            value.trim()
-        );
+    let (file, now, value) = (file.display(), now.trim(), value.trim());
+    if now != value {
+        bail!("{file} reads {now:?} after {value:?} was written to it");
     }
     Ok(())
 }
 
 fn lock_file(folder: &Path, name: &str) -> Result<File> {
+    let path = folder.join(name);
     fs::create_dir_all(folder)
-        .and_then(|()| {
-            File::options()
-                .create(true)
-                .append(true)
-                .open(folder.join(name))
-        })
+        .and_then(|()| File::options().create(true).append(true).open(path))
         .with_context(|| format!("cannot write the journal in {}", folder.display()))
 }
 
@@ -169,7 +153,7 @@ fn take_turn(folder: &Path) -> Result<File> {
 fn read(folder: &Path) -> Result<Entries> {
     let boot = crate::os::boot_id();
     let path = folder.join(ENTRIES);
-    let entries: Entries = match fs::read(&path) {
+    let mut entries: Entries = match fs::read(&path) {
         Ok(bytes) => serde_json::from_slice(&bytes).with_context(|| {
             format!(
                 "the journal {} is damaged: check the governor and turbo by hand, then delete it",
@@ -179,14 +163,10 @@ fn read(folder: &Path) -> Result<Entries> {
         Err(error) if error.kind() == ErrorKind::NotFound => Entries::default(),
         Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
     };
-    Ok(if entries.boot == boot {
-        entries
-    } else {
-        Entries {
-            boot,
-            ..Entries::default()
-        }
-    })
+    if entries.boot != boot {
+        entries.settings.clear();
+    }
+    Ok(Entries { boot, ..entries })
 }
 
 fn write(folder: &Path, entries: &Entries) -> Result<()> {

@@ -84,10 +84,9 @@ impl Pin {
         if let Some(switch) = self.held.as_ref().filter(|switch| !switch.is_set())
             && let Err(error) = self.journal.set(&switch.files, switch.value)
         {
-            self.outbox.note(format!(
-                "{} was changed during the run: {error:#}",
-                switch.name
-            ));
+            let name = switch.name;
+            self.outbox
+                .note(format!("{name} was changed during the run: {error:#}"));
         }
     }
 
@@ -110,10 +109,8 @@ pub(crate) fn of_each_cpu(folder: &Path, inside: &str) -> Vec<PathBuf> {
         name.strip_prefix("cpu")
             .is_some_and(|n| n.parse::<u32>().is_ok())
     };
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
         .filter(|entry| is_cpu(&entry.file_name().to_string_lossy()))
         .filter(|entry| os::read_value(entry.path().join("online")).as_deref() != Some("0"))
         .map(|entry| entry.path().join(inside))

@@ -33,10 +33,8 @@ fn field<'a>(text: &'a str, name: &str, separator: char) -> Option<&'a str> {
 
 /// As `uname -sm` prints it.
 pub(crate) fn system() -> String {
-    format!(
-        "Linux {}",
-        rustix::system::uname().machine().to_string_lossy()
-    )
+    let kernel = rustix::system::uname();
+    format!("Linux {}", kernel.machine().to_string_lossy())
 }
 
 /// All of them, also those that this process may not use.

@@ -14,13 +14,6 @@ pub(crate) fn listening(port: u16) -> BTreeSet<u64> {
     listeners(port).into_iter().map(|found| found.0).collect()
 }
 
-pub(crate) fn listening_addresses(port: u16) -> Vec<IpAddr> {
-    listeners(port)
-        .into_iter()
-        .flat_map(|found| found.1)
-        .collect()
-}
-
 /// The kernel prints an address as 32-bit words, each in the machine's byte order.
 fn address(hex: &str) -> Option<IpAddr> {
     let words = (0..hex.len()).step_by(8);
@@ -31,13 +24,12 @@ fn address(hex: &str) -> Option<IpAddr> {
     Some(any.ok()?.to_canonical())
 }
 
-fn listeners(port: u16) -> Vec<(u64, Option<IpAddr>)> {
+/// The same sockets, each with its address.
+pub(crate) fn listeners(port: u16) -> Vec<(u64, Option<IpAddr>)> {
     let suffix = format!(":{port:04X}");
     let mut found = Vec::new();
-    for file in ["/proc/net/tcp", "/proc/net/tcp6"]
-        .into_iter()
-        .flat_map(File::open)
-    {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"];
+    for file in tables.into_iter().flat_map(File::open) {
         for line in BufReader::new(file).lines().map_while(Result::ok).skip(1) {
             let fields: Vec<_> = line.split_whitespace().collect();
             // Listeners come first. The rest can be a hundred thousand closed connections.

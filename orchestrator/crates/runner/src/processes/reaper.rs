@@ -5,111 +5,121 @@
 //! program is killed if the reaper is.
 
 use std::ffi::OsString;
-use std::io::{self, PipeWriter, Write};
+use std::io::{stderr, stdin, stdout};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{ExitStatus, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
-use tokio::process::{ChildStdout, Command};
 
-use super::{Log, Process, ProcessTree, cannot_start, photofinish};
+use super::helper::{HelperProcess, strays, write_line};
+use super::{Log, ProcessTree, cannot_start, photofinish};
 use crate::os::{self, Signal};
 
 const LOST: &str = "its parent process, pf-reaper, ended unexpectedly";
 
 /// A reaper's one line of input. As its own arguments and variables, these would affect the reaper.
-#[derive(Serialize, Deserialize)]
-struct Launch {
-    program: OsString,
-    arguments: Vec<OsString>,
-    /// `None` removes one.
-    variables: Vec<(OsString, Option<OsString>)>,
-    folder: Option<OsString>,
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    /// The program and the folder that it runs in. `None` is this same program.
+    program: Option<(OsString, OsString)>,
+    pub arguments: Vec<String>,
+    /// Inherited variables that it does not get.
+    pub unset: Vec<String>,
+    variables: Vec<(String, OsString)>,
 }
 
-/// The line that a reaper prints at last: the program's wait status, or why it did not start.
-type Ending = Result<i32, String>;
+impl Launch {
+    /// A program with a `/` in it is relative to `cwd`, as it would be in a shell there.
+    pub(crate) fn of_user(words: &[String], cwd: &Path) -> Self {
+        let program = match words[0].contains('/') {
+            true => cwd.join(&words[0]).into(),
+            false => words[0].clone().into(),
+        };
+        Self {
+            program: Some((program, cwd.into())),
+            arguments: words[1..].into(),
+            ..Self::default()
+        }
+    }
+
+    /// The last value of a variable holds.
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.push((name.into(), value.into()));
+    }
+}
 
 /// Dropping it stops the program and all that it started, and waits until they are gone.
 pub(crate) struct Reaper {
-    /// Never waited for before the drop, so that no other process can get the id of the tree's root.
-    process: Process,
-    input: Option<PipeWriter>,
-    output: Lines<BufReader<ChildStdout>>,
-    ending: Option<Ending>,
+    helper: HelperProcess,
+    /// When the program was started. The reaper's own start came before, and is not timed.
+    pub started: Instant,
+    status: Option<i32>,
 }
 
 impl Reaper {
-    /// Returns just as the program is started, so that the reaper's own start can be left untimed.
-    /// A program that cannot be started is an error of [`Self::wait`].
-    pub(crate) async fn start(program: &Command, cpus: &[usize], log: &Log) -> Result<Self> {
-        let ((reader, mut input), mut command) = (io::pipe()?, photofinish());
-        command.arg("reaper").stdin(reader).stdout(Stdio::piped());
-        let mut process = Process::spawn(command, cpus, log, Signal::Kill)?;
-        let mut output = BufReader::new(process.child.stdout.take().expect("piped above")).lines();
-        output.next_line().await?.context(LOST)?;
-
-        let program = program.as_std();
-        let variables = program.get_envs();
-        let launch = Launch {
-            program: program.get_program().into(),
-            arguments: program.get_args().map(Into::into).collect(),
-            variables: Vec::from_iter(
-                variables.map(|(name, to)| (name.into(), to.map(Into::into))),
-            ),
-            folder: program.get_current_dir().map(Into::into),
+    pub(crate) async fn start(launch: &Launch, cpus: &[usize], log: &Log) -> Result<Self> {
+        let mut command = photofinish();
+        command.arg("reaper").stderr(log.writer()?);
+        os::confine(command.as_std_mut(), cpus, Signal::Kill);
+        let mut helper = HelperProcess::start(command).context("cannot start its reaper")?;
+        helper.receive::<()>().await?.context(LOST)?;
+        let mut reaper = Self {
+            helper,
+            started: Instant::now(),
+            status: None,
         };
-        input.write_all((serde_json::to_string(&launch)? + "\n").as_bytes())?;
-        Ok(Self {
-            process,
-            input: Some(input),
-            output,
-            ending: None,
-        })
+        reaper.helper.send(launch);
+        let spawned: Result<(), String> = reaper.helper.receive().await?.context(LOST)?;
+        spawned.map(|()| reaper).map_err(anyhow::Error::msg)
     }
 
     pub(crate) fn tree(&self) -> ProcessTree {
-        ProcessTree::below(self.process.pid())
+        ProcessTree::below(self.helper.pid)
     }
 
     /// Waits for the program itself, and not for what it has started. Safe to cancel.
     pub(crate) async fn wait(&mut self) -> Result<ExitStatus> {
-        if self.ending.is_none() {
-            let line = self.output.next_line().await?;
-            self.ending = line.map(|line| serde_json::from_str(&line)).transpose()?;
+        if self.status.is_none() {
+            self.status = self.helper.receive().await?;
         }
-        let ending = self.ending.clone().context(LOST)?;
-        ending.map(ExitStatus::from_raw).map_err(anyhow::Error::msg)
+        self.status.map(ExitStatus::from_raw).context(LOST)
     }
 
     /// After [`Self::wait`]: resolves only if the reaper is killed, which scatters its tree.
     pub(crate) async fn lost(&mut self) -> anyhow::Error {
-        let _ = self.output.next_line().await;
+        let _ = self.helper.receive::<()>().await;
         anyhow!(LOST)
     }
 }
 
 impl Drop for Reaper {
     fn drop(&mut self) {
-        self.input = None;
+        self.helper.input = None;
         self.tree().stop();
+        let _ = os::signal(self.helper.pid, Signal::Kill);
+        // If the reaper was killed earlier, its tree is among these.
+        strays().stop();
     }
 }
 
-/// The reaper's own process.
+/// The reaper's own process. It prints that it is ready, then whether the program has started, and
+/// at last the program's wait status.
 pub(crate) fn main() -> Result<()> {
     os::name_process(c"pf-reaper");
     os::adopt_orphans()?;
-    // An empty line says that it is ready.
-    writeln!(io::stdout())?;
-    let mut input = io::stdin().lines();
+    write_line(stdout(), &());
+    let mut input = stdin().lines();
     let Some(line) = input.next() else {
         return Ok(());
     };
-    let ending: Ending = run(serde_json::from_str(&line?)?).map_err(|error| format!("{error:#}"));
-    writeln!(io::stdout(), "{}", serde_json::to_string(&ending)?)?;
+    let spawned = spawn(serde_json::from_str(&line?)?).map_err(|error| format!("{error:#}"));
+    write_line(stdout(), &spawned.as_ref().map(drop));
+    if let Ok(mut program) = spawned {
+        write_line(stdout(), &program.wait()?.into_raw());
+    }
     // Orphans that end are collected only after the input closes, so their CPU time stays in the
     // tree.
     input.next();
@@ -117,27 +127,20 @@ pub(crate) fn main() -> Result<()> {
     Ok(())
 }
 
-fn run(launch: Launch) -> Result<i32> {
-    let mut command = match launch.program == os::OWN_PROGRAM {
-        true => photofinish().into_std(),
-        false => std::process::Command::new(launch.program),
-    };
-    for (name, value) in launch.variables {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    if let Some(folder) = launch.folder {
+fn spawn(launch: Launch) -> Result<Child> {
+    let mut command = photofinish().into_std();
+    if let Some((program, folder)) = launch.program {
+        command = Command::new(program);
         command.current_dir(folder);
     }
-    os::confine(
-        &mut command,
-        &photofinish_load::allowed_cpus()?,
-        Signal::Kill,
-    );
-    command.args(launch.arguments).process_group(0);
+    for name in launch.unset {
+        command.env_remove(name);
+    }
+    command.args(launch.arguments).envs(launch.variables);
+    let cpus = photofinish_load::allowed_cpus()?;
+    os::confine(&mut command, &cpus, Signal::Kill);
     // Our standard error is the program's log.
-    let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
-    Ok(status.with_context(|| cannot_start(&command))?.into_raw())
+    command.stdin(Stdio::null()).stdout(stderr());
+    let program = command.process_group(0).spawn();
+    program.with_context(|| cannot_start(&command))
 }

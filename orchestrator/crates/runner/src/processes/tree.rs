@@ -28,9 +28,7 @@ impl ProcessTree {
         Self::below(std::process::id() as i32)
     }
 
-    /// Only what is started from now on.
-    pub(crate) fn without_present_members(self) -> Self {
-        let except = self.pids();
+    pub(crate) fn without(self, except: Vec<i32>) -> Self {
         Self { except, ..self }
     }
 

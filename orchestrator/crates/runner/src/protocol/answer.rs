@@ -2,7 +2,11 @@
 
 use std::marker::PhantomData;
 
-use super::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::trial::TrialError;
 
 /// The part of a request that names the type of its result. The conductor gets a `T` for a request
 /// that holds an `Answer<T>`, and a handler can respond only through it.
@@ -10,11 +14,15 @@ use super::*;
 #[serde(bound = "")]
 pub(crate) struct Answer<T>(PhantomData<T>);
 
+/// An answer of any type, as it crosses the wire.
 pub(crate) type Response = Result<Payload, TrialError>;
 
-/// An answer of any type, as it crosses the wire.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Payload(Any);
+pub(crate) struct Payload(Value);
+
+pub(crate) trait Answerable: Serialize + DeserializeOwned + 'static {}
+
+impl<T: Serialize + DeserializeOwned + 'static> Answerable for T {}
 
 impl<T: Answerable> Answer<T> {
     pub(crate) fn new() -> Self {
@@ -22,55 +30,12 @@ impl<T: Answerable> Answer<T> {
     }
 
     pub(crate) fn with(self, value: T) -> Response {
-        Ok(value.pack())
+        let value = serde_json::to_value(value).expect("answers have no map with odd keys");
+        Ok(Payload(value))
     }
-}
 
-pub(crate) trait Answerable: Sized + 'static {
-    fn pack(self) -> Payload;
-    fn unpack(payload: Payload) -> Self;
-}
-
-macro_rules! answerable {
-    ($($name:ident($type:ty),)*) => {
-        #[derive(Serialize, Deserialize)]
-        #[allow(clippy::large_enum_variant, reason = "it is boxed in a message")]
-        enum Any {
-            $($name($type),)*
-        }
-
-        $(impl Answerable for $type {
-            fn pack(self) -> Payload {
-                Payload(Any::$name(self))
-            }
-
-            fn unpack(payload: Payload) -> Self {
-                let Any::$name(value) = payload.0 else {
-                    unreachable!("both ends are the same program");
-                };
-                value
-            }
-        })*
-    };
-}
-
-// Every type that a request may be answered with.
-answerable! {
-    Done(()),
-    Bool(bool),
-    Text(String),
-    Texts([String; 2]),
-    Duration(Duration),
-    Time(Time),
-    Opened(Opened),
-    TestPort(TestPort),
-    HostState(HostState),
-    Sampled(Sampled),
-    ServiceStates(BTreeMap<Service, ServiceState>),
-    Environment(Environment),
-    Happened(Vec<(usize, Happened)>),
-    ServiceWork(ServiceWork),
-    Started(Started),
-    Differences(Vec<Difference>),
-    LoadResult(LoadResult),
+    pub(crate) fn read(response: Response) -> Result<T, TrialError> {
+        T::deserialize(&response?.0)
+            .map_err(|error| TrialError::failed(format!("a message was garbled: {error}")))
+    }
 }

@@ -28,7 +28,7 @@ pub(crate) struct Outbox(pub Sender<FromRunner>);
 
 impl Outbox {
     pub(crate) fn respond(&self, number: u64, response: Response) {
-        self.0.send(&FromRunner::Response(number, response.into()));
+        self.0.send(&FromRunner::Response(number, response));
     }
 
     pub(crate) fn news(&self, news: News) {

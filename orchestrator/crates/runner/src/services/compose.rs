@@ -5,14 +5,15 @@ use std::fs;
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::process::Stdio;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use photofinish_contract::Service;
 use photofinish_model::plan::Action;
 use photofinish_model::record::Origin;
+use photofinish_model::units::show_cpus;
 use tokio::process::Command;
 
 use super::postgres::settings;
@@ -33,47 +34,42 @@ const QUESTION_LIMIT: Duration = Duration::from_secs(10);
 /// Long enough to pull an image.
 const START_LIMIT: Duration = Duration::from_secs(600);
 
+/// A compose project, and the file that describes it.
+struct Project {
+    name: String,
+    file: PathBuf,
+}
+
 /// An error means that there is no working `docker compose`.
 pub(crate) async fn already_up(service: Service) -> Result<Option<Found>> {
     let mut file = tempfile::Builder::new().suffix(".yaml").tempfile()?;
     file.write_all(FILE.as_bytes())?;
-    let running = run(
-        compose(
-            PROJECT,
-            file.path(),
-            &["ps", "--status", "running", "--services"],
-        ),
-        QUESTION_LIMIT,
-    )
-    .await?;
+    let project = Project {
+        name: PROJECT.into(),
+        file: file.path().into(),
+    };
+    let running = ["ps", "--status", "running", "--services"];
+    let running = project.ask(&running).await?;
     if !running.lines().any(|name| name.trim() == key(service)) {
         return Ok(None);
     }
-    locate(
-        service,
-        PROJECT,
-        file.path(),
-        Ipv4Addr::LOCALHOST.into(),
-        PASSWORD,
-    )
-    .await
-    .map(Some)
+    let loopback = Ipv4Addr::LOCALHOST.into();
+    project.locate(service, loopback, PASSWORD).await.map(Some)
 }
 
 /// In a project of the run's own, so that removing it cannot touch another run's containers.
 pub(crate) async fn start(needs: &Needs<'_>) -> Result<Found> {
-    let (service, scratch) = (needs.service, needs.scratch);
+    let (service, project) = (needs.service, Project::of_run(needs.scratch.path()));
     needs.outbox.note(format!(
         "starting {} with docker compose, which may first pull its image",
         title(service)
     ));
-    let (project, file) = (scratch.name(), scratch.path().join(MARKER));
     let password = needs.address.map_or(PASSWORD.into(), |_| fresh_password());
     // A port of Docker's choosing would change with a restart.
     let port = needs.has_event(Action::Restart).then(|| needs.free_port());
     let text = adapt(
         // The other service may have changed its own part.
-        &fs::read_to_string(&file).unwrap_or(FILE.into()),
+        &fs::read_to_string(&project.file).unwrap_or(FILE.into()),
         service,
         (needs.ip(), port.transpose()?),
         &password,
@@ -81,19 +77,16 @@ pub(crate) async fn start(needs: &Needs<'_>) -> Result<Found> {
     )?;
     let mut options = fs::File::options();
     let options = options.write(true).create(true).truncate(true).mode(0o600);
-    options.open(&file)?.write_all(text.as_bytes())?;
+    options.open(&project.file)?.write_all(text.as_bytes())?;
 
-    let mut up = compose(&project, &file, &["up", "--detach", "--wait", key(service)]);
-    up.env(
-        "PHOTOFINISH_SERVICE_CPUS",
-        photofinish_model::units::show_cpus(needs.cpus),
-    );
+    let mut up = project.command(&["up", "--detach", "--wait", key(service)]);
+    up.env("PHOTOFINISH_SERVICE_CPUS", show_cpus(needs.cpus));
     if let Err(error) = run(up, START_LIMIT).await {
-        let logs = compose(&project, &file, &["logs", "--no-log-prefix", key(service)]);
-        let log = run(logs, QUESTION_LIMIT).await.unwrap_or_default();
+        let log = ["logs", "--no-log-prefix", key(service)];
+        let log = project.ask(&log).await.unwrap_or_default();
         return Err(needs.blame_settings(&log).map_or(error, Into::into));
     }
-    locate(service, &project, &file, needs.ip(), &password).await
+    project.locate(service, needs.ip(), &password).await
 }
 
 /// The file with one service's part changed for a run.
@@ -104,15 +97,12 @@ fn adapt(
     password: &str,
     settings: &BTreeMap<String, String>,
 ) -> Result<String> {
-    let ip = if ip.is_ipv6() {
-        format!("[{ip}]")
-    } else {
-        ip.to_string()
+    let ip = match ip {
+        IpAddr::V4(ip) => ip.to_string(),
+        IpAddr::V6(ip) => format!("[{ip}]"),
     };
-    let (port, inside) = (
-        port.map_or(String::new(), |port| port.to_string()),
-        inside(service),
-    );
+    let port = port.map_or(String::new(), |port| port.to_string());
+    let inside = inside(service);
     let mut changes = vec![(
         format!("127.0.0.1::{inside}"),
         format!("{ip}:{port}:{inside}"),
@@ -126,21 +116,19 @@ fn adapt(
         let last = "\"max_connections=300\"";
         changes.push((last.into(), format!("{last}{more}")));
     }
-    changes
-        .iter()
-        .try_fold(text.to_owned(), |text, (old, new)| {
-            // The last, since a setting's value comes earlier and can hold anything.
-            let (before, after) = text
-                .rsplit_once(old)
-                .with_context(|| format!("compose.yaml lacks {old}"))?;
-            Ok(format!("{before}{new}{after}"))
-        })
+    let mut text = text.to_owned();
+    for (old, new) in changes {
+        // The last, since a setting's value comes earlier and can hold anything.
+        let at = text.rfind(&old);
+        let at = at.with_context(|| format!("compose.yaml lacks {old}"))?;
+        text.replace_range(at..at + old.len(), &new);
+    }
+    Ok(text)
 }
 
 /// Pauses, unpauses or restarts a container of the run of this scratch folder.
 pub(crate) async fn control(verb: &str, service: Service, scratch: &Path) -> Result<()> {
-    let project = scratch.file_name().unwrap_or_default().to_string_lossy();
-    let mut command = compose(&project, &scratch.join(MARKER), &[verb, key(service)]);
+    let mut command = Project::of_run(scratch).command(&[verb, key(service)]);
     let mut limit = QUESTION_LIMIT;
     if verb == "restart" {
         command.args(["--timeout", &SHUTDOWN_LIMIT.as_secs().to_string()]);
@@ -151,17 +139,13 @@ pub(crate) async fn control(verb: &str, service: Service, scratch: &Path) -> Res
 
 /// Removes the containers that were started for the run of this scratch folder, if any were.
 pub(crate) fn remove_containers(scratch: &Path) -> Result<()> {
-    let file = scratch.join(MARKER);
-    if !file.exists() {
-        return Ok(());
-    }
-    let project = scratch.file_name().unwrap_or_default().to_string_lossy();
-    let output = compose(&project, &file, &["down", "--volumes", "--timeout", "1"])
-        .into_std()
-        .output();
-    if !output.is_ok_and(|output| output.status.success()) {
+    let project = Project::of_run(scratch);
+    let down = project.command(&["down", "--volumes", "--timeout", "1"]);
+    let succeeds = |output: Output| output.status.success();
+    if project.file.exists() && !down.into_std().output().is_ok_and(succeeds) {
         bail!(
-            "cannot remove the containers of the compose project {project}. `photofinish restore` tries again"
+            "cannot remove the containers of the compose project {}. `photofinish restore` tries again",
+            project.name
         );
     }
     Ok(())
@@ -175,46 +159,45 @@ fn inside(service: Service) -> &'static str {
     }
 }
 
-async fn locate(
-    service: Service,
-    project: &str,
-    file: &Path,
-    ip: IpAddr,
-    password: &str,
-) -> Result<Found> {
-    let published = run(
-        compose(project, file, &["port", key(service), inside(service)]),
-        QUESTION_LIMIT,
-    )
-    .await?;
-    let port = published
-        .lines()
-        .next()
-        .and_then(|line| line.trim().rsplit_once(':')?.1.parse::<u16>().ok());
-    let port = port.with_context(|| format!("compose publishes no port for {}", key(service)))?;
-    let host = SocketAddr::from((ip, port));
-    let address = match service {
-        Service::Postgres => {
-            format!("postgresql://photofinish:{password}@{host}/photofinish")
+impl Project {
+    fn of_run(scratch: &Path) -> Self {
+        let name = scratch.file_name().unwrap_or_default();
+        Self {
+            name: name.to_string_lossy().into(),
+            file: scratch.join(MARKER),
         }
-        Service::Memcached => host.to_string(),
-    };
-    Ok(Found {
-        address,
-        from: Origin::Compose,
-        private: project != PROJECT,
-        supervisor: None,
-    })
-}
+    }
 
-fn compose(project: &str, file: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new("docker");
-    command
-        .args(["compose", "--project-name", project, "--file"])
-        .arg(file)
-        .args(arguments);
-    command.stdin(Stdio::null()).kill_on_drop(true);
-    command
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("docker");
+        command.args(["compose", "--project-name", &self.name, "--file"]);
+        command.arg(&self.file).args(arguments);
+        command.stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+
+    async fn ask(&self, arguments: &[&str]) -> Result<String> {
+        run(self.command(arguments), QUESTION_LIMIT).await
+    }
+
+    async fn locate(&self, service: Service, ip: IpAddr, password: &str) -> Result<Found> {
+        let published = self.ask(&["port", key(service), inside(service)]).await?;
+        let first = published.lines().next();
+        let port = first.and_then(|line| line.trim().rsplit_once(':')?.1.parse::<u16>().ok());
+        let port =
+            port.with_context(|| format!("compose publishes no port for {}", key(service)))?;
+        let host = SocketAddr::from((ip, port));
+        let address = match service {
+            Service::Postgres => format!("postgresql://photofinish:{password}@{host}/photofinish"),
+            Service::Memcached => host.to_string(),
+        };
+        Ok(Found {
+            address,
+            from: Origin::Compose,
+            private: self.name != PROJECT,
+            supervisor: None,
+        })
+    }
 }
 
 async fn run(mut command: Command, limit: Duration) -> Result<String> {
@@ -222,10 +205,8 @@ async fn run(mut command: Command, limit: Duration) -> Result<String> {
         .await
         .context("docker compose did not finish")??;
     if !output.status.success() {
-        bail!(
-            "docker compose failed: {}",
-            Log::tail(&String::from_utf8_lossy(&output.stderr))
-        );
+        let said = Log::tail(&String::from_utf8_lossy(&output.stderr));
+        bail!("docker compose failed: {said}");
     }
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }

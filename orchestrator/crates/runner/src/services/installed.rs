@@ -50,7 +50,7 @@ pub(crate) async fn start_from(folder: &Path, needs: &Needs<'_>) -> Result<Found
     };
     let path = folder.join(key(service)).into();
     let supervised = Supervised::Program { path, arguments };
-    let mut supervisor = Supervisor::start(service, supervised, needs.cpus, needs.scratch.path())?;
+    let mut supervisor = Supervisor::start(needs, supervised)?;
     let mut client = Client::new(service, &address, true, "starting", needs.plan);
     if let Err(error) = await_answer(&mut supervisor, &mut client).await {
         let refused = needs.blame_settings(&format!("{error:#}"));
@@ -105,11 +105,8 @@ async fn postgres(programs: &Path, needs: &Needs<'_>) -> Result<(Vec<OsString>, 
     initdb.arg("--pwfile").arg(&password_file).arg(&data);
     let log = Log::create(needs.scratch.path())?;
     let mut initdb = Process::start(initdb, needs.cpus, &log, Signal::Terminate)?;
-    ensure!(
-        initdb.wait().await?.success(),
-        "initdb failed\n{}",
-        Log::tail(&log.text())
-    );
+    let succeeded = initdb.child.wait().await?.success();
+    ensure!(succeeded, "initdb failed\n{}", Log::tail(&log.text()));
     if needs.address.is_some() {
         let rules = "local all all md5\nhost all all all md5\n";
         fs::write(data.join("pg_hba.conf"), rules)?;
@@ -166,13 +163,10 @@ fn account() -> Option<(u32, u32)> {
     const NOBODY: (u32, u32) = (65534, 65534);
     os::is_root().then(|| {
         let users = fs::read_to_string("/etc/passwd").unwrap_or_default();
-        let postgres =
-            users
-                .lines()
-                .find_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
-                    ["postgres", _, user, group, ..] => user.parse().ok().zip(group.parse().ok()),
-                    _ => None,
-                });
+        let postgres = users.lines().find_map(|line| {
+            let mut ids = line.strip_prefix("postgres:")?.split(':').skip(1);
+            Some((ids.next()?.parse().ok()?, ids.next()?.parse().ok()?))
+        });
         postgres.unwrap_or(NOBODY)
     })
 }
@@ -197,10 +191,7 @@ fn search_path() -> Vec<PathBuf> {
     ] {
         for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            if let Some(version) = name
-                .strip_prefix(prefix)
-                .and_then(|rest| rest.parse::<u32>().ok())
-            {
+            if let Some(Ok(version)) = name.strip_prefix(prefix).map(str::parse::<u32>) {
                 versioned.extend([(version, entry.path().join("bin")), (version, entry.path())]);
             }
         }
@@ -225,19 +216,16 @@ pub(crate) fn install_command(service: Service) -> String {
         ("pacman", "-S", "postgresql"),
         ("apk", "add", "postgresql"),
     ];
-    let is_here = |name: &str| {
+    let is_here = |name| {
         ["/usr/bin", "/sbin"]
             .iter()
-            .any(|folder| is_program(&Path::new(folder).join(name)))
+            .any(|at| is_program(&Path::new(at).join(name)))
     };
-    let (manager, verb, postgres) = managers
-        .into_iter()
-        .find(|(name, ..)| is_here(name))
-        .unwrap_or(managers[0]);
-    let package = if service == Service::Postgres {
-        postgres
-    } else {
-        "memcached"
+    let found = managers.into_iter().find(|(name, ..)| is_here(*name));
+    let (manager, verb, postgres) = found.unwrap_or(managers[0]);
+    let package = match service {
+        Service::Postgres => postgres,
+        Service::Memcached => "memcached",
     };
     format!("sudo {manager} {verb} {package}")
 }

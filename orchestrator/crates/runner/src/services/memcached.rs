@@ -106,12 +106,8 @@ impl Memcached {
         })
         .take(1000)
         .find_map(|line| line.strip_prefix(&prefix)?.parse().ok());
-        value.with_context(|| {
-            format!(
-                "{} does not report `{name}` as memcached does",
-                self.address
-            )
-        })
+        let address = &self.address;
+        value.with_context(|| format!("{address} does not report `{name}` as memcached does"))
     }
 
     pub(crate) fn version(&self) -> Result<String> {

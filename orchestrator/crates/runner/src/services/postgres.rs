@@ -118,11 +118,8 @@ impl Postgres {
     }
 
     async fn number(&mut self, sql: &str) -> Result<i64> {
-        Ok(self
-            .ask(sql)
-            .await?
-            .context("a count came back empty")?
-            .parse()?)
+        let value = self.ask(sql).await?;
+        Ok(value.context("a count came back empty")?.parse()?)
     }
 
     pub(crate) async fn version(&mut self) -> Result<String> {
@@ -146,12 +143,9 @@ impl Postgres {
 
     async fn counters(&mut self) -> Result<Option<Counters>> {
         // As JSON, since the columns differ between versions.
-        let row = self
-            .ask(
-                "SELECT to_json(d) FROM pg_stat_database d
-            WHERE datname = current_database() AND current_setting('track_counts')::bool",
-            )
-            .await?;
+        let sql = "SELECT to_json(d) FROM pg_stat_database d
+            WHERE datname = current_database() AND current_setting('track_counts')::bool";
+        let row = self.ask(sql).await?;
         Ok(row.and_then(|row| serde_json::from_str(&row).ok()))
     }
 
@@ -164,18 +158,14 @@ impl Postgres {
         self.settle().await?;
         let counters = self.counters().await?.zip(self.before.take());
         Ok(counters.and_then(|(after, before)| {
+            let calls = |counters: &Counters| counters.xact_commit + counters.xact_rollback;
+            let sessions = after.sessions.zip(before.sessions);
+            let active_ms = after.active_time.zip(before.active_time);
             Some(Audit {
                 service: Service::Postgres,
-                calls: (after.xact_commit + after.xact_rollback)
-                    .checked_sub(before.xact_commit + before.xact_rollback)?,
-                sessions: after
-                    .sessions
-                    .zip(before.sessions)
-                    .and_then(|(after, before)| after.checked_sub(before)),
-                active_s: after
-                    .active_time
-                    .zip(before.active_time)
-                    .map(|(after, before)| (after - before) / 1e3),
+                calls: calls(&after).checked_sub(calls(&before))?,
+                sessions: sessions.and_then(|(after, before)| after.checked_sub(before)),
+                active_s: active_ms.map(|(after, before)| (after - before) / 1e3),
             })
         }))
     }
@@ -186,11 +176,8 @@ impl Postgres {
         let from = format!("FROM pg_stat_activity WHERE {}", self.sessions);
         let started = Instant::now();
         while self.number(&format!("SELECT count(*) {from}")).await? > 0 {
-            let busy = self
-                .number(&format!(
-                    "SELECT count(pg_terminate_backend(pid)) {from} AND state <> 'idle'"
-                ))
-                .await?;
+            let end = format!("SELECT count(pg_terminate_backend(pid)) {from} AND state <> 'idle'");
+            let busy = self.number(&end).await?;
             // A pooler in between keeps idle sessions open for good.
             if busy == 0 && started.elapsed() > Duration::from_secs(2) {
                 break;

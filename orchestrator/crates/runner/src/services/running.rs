@@ -78,17 +78,11 @@ impl Running {
         ));
         let mut supervisor = found.supervisor;
         if supervisor.is_none() && (needs.is_delayed() || needs.has_events()) {
-            let supervised = if private {
-                Supervised::Container
-            } else {
-                Supervised::Foreign
+            let supervised = match private {
+                true => Supervised::Container,
+                false => Supervised::Foreign,
             };
-            supervisor = Some(Supervisor::start(
-                service,
-                supervised,
-                needs.cpus,
-                needs.scratch.path(),
-            )?);
+            supervisor = Some(Supervisor::start(needs, supervised)?);
         }
         let transport = match from {
             Origin::Installed | Origin::Download => Some(needs.transport()),
@@ -115,16 +109,10 @@ impl Running {
     /// Does what the matrix asks before the race. An error refuses the run.
     pub(crate) async fn prepare(&mut self, needs: &Needs<'_>) -> Result<()> {
         let (service, private) = (self.service, self.state.pinned);
-        let pools = needs
-            .plan
-            .cells
-            .iter()
-            .filter_map(|cell| cell.pools.get(&service));
+        let cells = needs.plan.cells.iter();
+        let largest = cells.filter_map(|cell| cell.pools.get(&service)).max();
         let spare_connections = self.client.spare_connections().await?;
-        if let Some(pool) = pools
-            .max()
-            .filter(|&&pool| i64::from(pool) > spare_connections)
-        {
+        if let Some(pool) = largest.filter(|&&pool| i64::from(pool) > spare_connections) {
             let raise = match (service, private) {
                 (Service::Postgres, true) => "raise max_connections in `postgres.settings`",
                 _ => "give the `url` of a server whose max_connections is higher",
@@ -173,10 +161,8 @@ impl Running {
             if let (Some(delay), Some(relay_route), Some(supervisor)) =
                 (cell.delay, &self.relay_route, &mut self.supervisor)
             {
-                let delayed = self
-                    .delayed
-                    .insert(relay_route.open(supervisor, &address, delay).await?);
-                address.clone_from(&delayed.url);
+                let delayed = relay_route.open(supervisor, &address, delay).await?;
+                address.clone_from(&self.delayed.insert(delayed).url);
                 within(LIMIT + delay, postgres.settle()).await?;
             }
             address = self.contents.guard(address, cell);

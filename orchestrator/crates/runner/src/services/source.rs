@@ -45,14 +45,9 @@ impl Needs<'_> {
 
     /// One that nothing holds at this moment.
     pub(crate) fn free_port(&self) -> Result<u16> {
-        let refusal = |error| {
-            Refused(format!(
-                "{} cannot listen on {}: {error:#}",
-                title(self.service),
-                self.ip()
-            ))
-        };
-        Ok(processes::free_port(self.ip()).map_err(refusal)?)
+        let (name, ip) = (title(self.service), self.ip());
+        let refusal = |error| Refused(format!("{name} cannot listen on {ip}: {error:#}"));
+        Ok(processes::free_port(ip).map_err(refusal)?)
     }
 
     pub(crate) fn transport(&self) -> Transport {
@@ -68,11 +63,8 @@ impl Needs<'_> {
     }
 
     pub(crate) fn has_event(&self, action: fn(Service) -> Action) -> bool {
-        let mut events = self
-            .plan
-            .cells
-            .iter()
-            .flat_map(|cell| &cell.workload.events);
+        let cells = self.plan.cells.iter();
+        let mut events = cells.flat_map(|cell| &cell.workload.events);
         events.any(|event| event.action == action(self.service))
     }
 

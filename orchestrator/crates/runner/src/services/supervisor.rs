@@ -9,26 +9,22 @@ mod freeze;
 mod main_loop;
 
 use std::ffi::OsString;
-use std::io::{PipeWriter, Write};
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use photofinish_contract::Service;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
-use tokio::process::{Child, ChildStdout};
 
 pub(crate) use self::freeze::thaw;
 pub(crate) use self::main_loop::main;
 use super::relay::{self, Endpoint};
-use crate::processes;
+use super::source::Needs;
+use crate::processes::helper::HelperProcess;
+use crate::processes::photofinish;
 
 /// For a clean shutdown, which writes a checkpoint.
 pub(crate) const SHUTDOWN_LIMIT: Duration = Duration::from_secs(60);
-/// For a supervisor to resume and stop its service.
-const STOP_LIMIT: Duration = Duration::from_secs(30);
 
 /// A supervisor's first line of input.
 #[derive(Serialize, Deserialize)]
@@ -71,80 +67,56 @@ type Reply = Result<Option<(i32, Endpoint)>, String>;
 
 /// Dropping it stops the supervisor and all that it started, and waits until they are gone.
 pub(crate) struct Supervisor {
-    child: Child,
-    pid: i32,
-    /// Written to without waiting, so that `Drop` can give a request.
-    requests: Option<PipeWriter>,
-    replies: Lines<BufReader<ChildStdout>>,
+    helper: HelperProcess,
     unanswered: usize,
     scratch: PathBuf,
 }
 
 impl Supervisor {
-    pub(crate) fn start(
-        service: Service,
-        supervised: Supervised,
-        cpus: &[usize],
-        scratch: &Path,
-    ) -> Result<Self> {
-        let (input, mut requests) = std::io::pipe()?;
-        // Its own process group, so that it survives a kill of ours.
-        let mut child = processes::photofinish()
-            .arg("supervisor")
-            .process_group(0)
-            .stdin(input)
-            .stdout(Stdio::piped())
-            .spawn()
-            .context("cannot start its keeper")?;
-        let setup = Setup {
-            service,
+    pub(crate) fn start(needs: &Needs, supervised: Supervised) -> Result<Self> {
+        let mut command = photofinish();
+        command.arg("supervisor");
+        let helper = HelperProcess::start(command).context("cannot start its keeper")?;
+        helper.send(&Setup {
+            service: needs.service,
             supervised,
-            cpus: cpus.into(),
-            scratch: scratch.into(),
-        };
-        writeln!(requests, "{}", serde_json::to_string(&setup)?)?;
+            cpus: needs.cpus.into(),
+            scratch: needs.scratch.path().into(),
+        });
         Ok(Self {
-            pid: child.id().expect("not yet waited for") as i32,
-            replies: BufReader::new(child.stdout.take().expect("piped above")).lines(),
-            child,
-            requests: Some(requests),
+            helper,
             unanswered: 0,
-            scratch: scratch.into(),
+            scratch: needs.scratch.path().into(),
         })
     }
 
     pub(crate) fn pid(&self) -> i32 {
-        self.pid
+        self.helper.pid
     }
 
-    fn tell(&mut self, request: &Request) -> Result<()> {
-        let line = serde_json::to_string(request)? + "\n";
-        let requests = self.requests.as_mut().expect("open until dropped");
-        // If the supervisor has gone, so has the reply.
-        let _ = requests.write_all(line.as_bytes());
+    fn tell(&mut self, request: &Request) {
+        self.helper.send(request);
         self.unanswered += 1;
-        Ok(())
     }
 
     /// Safe to cancel: the request is still carried out, and the next one passes over its reply.
     async fn ask(&mut self, request: &Request) -> Result<Option<(i32, Endpoint)>> {
-        self.tell(request)?;
+        self.tell(request);
         loop {
             let reply = self.reply().await?;
             if self.unanswered == 0 {
-                let reply: Reply = serde_json::from_str(&reply)?;
                 return reply.map_err(|error| anyhow!(error));
             }
         }
     }
 
-    async fn reply(&mut self) -> Result<String> {
-        let Some(line) = self.replies.next_line().await? else {
+    async fn reply(&mut self) -> Result<Reply> {
+        let Some(reply) = self.helper.receive().await? else {
             thaw(&self.scratch);
             anyhow::bail!("its keeper process ended unexpectedly");
         };
         self.unanswered = self.unanswered.saturating_sub(1);
-        Ok(line)
+        Ok(reply)
     }
 
     pub(crate) async fn check(&mut self) -> Result<()> {
@@ -156,7 +128,7 @@ impl Supervisor {
         struct ResumeOnDrop<'a>(&'a mut Supervisor);
         impl Drop for ResumeOnDrop<'_> {
             fn drop(&mut self) {
-                let _ = self.0.tell(&Request::Resume);
+                self.0.tell(&Request::Resume);
             }
         }
 
@@ -164,8 +136,8 @@ impl Supervisor {
         let paused = ResumeOnDrop(self);
         paused.0.ask(&Request::Pause(lasts)).await?;
         // No reply is due, so this ends early only if the supervisor does.
-        if let Ok(ended) = tokio::time::timeout_at(until.into(), paused.0.reply()).await {
-            ended?;
+        if let Ok(Err(ended)) = tokio::time::timeout_at(until.into(), paused.0.reply()).await {
+            return Err(ended);
         }
         paused.0.ask(&Request::Resume).await.map(drop)
     }
@@ -184,14 +156,5 @@ impl Supervisor {
 
     pub(crate) async fn end_relay(&mut self) -> Result<()> {
         self.ask(&Request::EndRelay).await.map(drop)
-    }
-}
-
-impl Drop for Supervisor {
-    fn drop(&mut self) {
-        self.requests = None;
-        if !processes::wait_until(STOP_LIMIT, || !matches!(self.child.try_wait(), Ok(None))) {
-            let _ = self.child.start_kill();
-        }
     }
 }

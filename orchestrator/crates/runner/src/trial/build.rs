@@ -6,9 +6,8 @@ use anyhow::ensure;
 use photofinish_model::plan::{Program, Requirement, Server};
 
 use super::TrialError;
-use super::server::user_command;
 use crate::context::HostContext;
-use crate::processes::{Log, Reaper};
+use crate::processes::{Launch, Log, Reaper};
 use crate::protocol::{BuildRequest, Environment, Response};
 
 pub(crate) async fn handle(context: &HostContext, request: BuildRequest) -> Response {
@@ -26,18 +25,14 @@ async fn require(context: &HostContext, server: &Server) -> Result<(), TrialErro
         && let Some(Requirement { check, hint }) = requires
         && run(context, server, check, cwd, Vec::new()).await.is_err()
     {
-        let hint = hint
-            .as_ref()
-            .map_or(String::new(), |hint| format!(". {hint}"));
-        let place = if context.plan.hosts.is_empty() {
-            "here".into()
-        } else {
-            format!("on host `{}`", context.host.name)
+        let hint = hint.as_ref().map(|hint| format!(". {hint}"));
+        let (check, hint) = (check.join(" "), hint.unwrap_or_default());
+        let place = match context.plan.hosts.is_empty() {
+            true => "here".into(),
+            false => format!("on host `{}`", context.host.name),
         };
-        return Err(TrialError::skipped(format!(
-            "`{}` does not work {place}{hint}",
-            check.join(" ")
-        )));
+        let reason = format!("`{check}` does not work {place}{hint}");
+        return Err(TrialError::skipped(reason));
     }
     Ok(())
 }
@@ -63,11 +58,13 @@ async fn run(
     cwd: &Path,
     environment: Environment,
 ) -> Result<(), TrialError> {
-    let mut command = user_command(words, cwd);
-    command.envs(environment).envs(&server.env);
+    let mut launch = Launch::of_user(words, cwd);
+    for (name, value) in environment.into_iter().chain(server.env.clone()) {
+        launch.set(&name, value);
+    }
     let log = Log::create(context.scratch.path())?;
     let building = async {
-        let mut reaper = Reaper::start(&command, &context.cores.concat(), &log).await?;
+        let mut reaper = Reaper::start(&launch, &context.cores.concat(), &log).await?;
         let status = reaper.wait().await?;
         ensure!(status.success(), "{status}");
         Ok(())

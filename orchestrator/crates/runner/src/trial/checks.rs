@@ -19,10 +19,8 @@ pub(crate) async fn probe(
     timeout: Duration,
 ) -> Result<Reply> {
     let (address, request) = (address.clone(), request.clone());
-    Ok(
-        tokio::task::spawn_blocking(move || photofinish_load::probe(&address, &request, timeout))
-            .await??,
-    )
+    let probing = move || photofinish_load::probe(&address, &request, timeout);
+    Ok(tokio::task::spawn_blocking(probing).await??)
 }
 
 /// Waits until the server, which was started at `started`, answers its `ready` path.
@@ -36,20 +34,15 @@ pub(crate) async fn first_reply(
         None => server.ready.as_deref().unwrap_or("/"),
     };
     let mut last = String::from("it was never asked");
-    while let Some(left) = server
-        .ready_timeout
-        .checked_sub(started.elapsed())
-        .filter(|left| !left.is_zero())
-    {
+    let time_left = || server.ready_timeout.checked_sub(started.elapsed());
+    while let Some(left) = time_left().filter(|left| !left.is_zero()) {
         match probe(address, &Request::get(path), left).await {
             Ok(reply) if reply.status < 400 || server.ready.is_none() => return Ok(reply),
             Ok(reply) => last = format!("its last reply had status {}", reply.status),
             Err(error) => last = format!("{error:#}"),
         }
-        tokio::time::sleep(
-            (started.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(100)),
-        )
-        .await;
+        let pause = started.elapsed() / 20;
+        tokio::time::sleep(pause.clamp(Duration::from_millis(2), Duration::from_millis(100))).await;
     }
     let host = match address.addrs.first().map(SocketAddr::ip) {
         Some(ip) if ip != Ipv4Addr::LOCALHOST => format!("$HOST ({ip}) and "),
@@ -72,17 +65,13 @@ pub(crate) async fn first_reply(
 /// Sends each kind of request of the workload, and checks the reply.
 pub(crate) async fn replies(cell: &Cell, location: &ServerLocation, seed: u64) -> Result<()> {
     for stream in &cell.workload.streams {
+        let timeout = stream.settings.timeout;
         for class in &stream.classes {
             let class = spec::class(cell, class, location)?;
             // Other values for each try, since some may name a row that is not there.
             let draw = |tries| class.sample(seed.wrapping_add(tries));
-            let (Request { method, path, .. }, reply) = best_reply(
-                &location.address,
-                draw,
-                &class.expect,
-                stream.settings.timeout,
-            )
-            .await;
+            let (Request { method, path, .. }, reply) =
+                best_reply(&location.address, draw, &class.expect, timeout).await;
             let reply =
                 reply.with_context(|| format!("the server did not answer {method} {path}"))?;
             judge(&reply, &class.expect)
@@ -103,9 +92,7 @@ pub(crate) async fn best_reply(
     for tries in 1.. {
         let request = draw(tries);
         let result = probe(address, &request, timeout).await;
-        let is_right = result
-            .as_ref()
-            .is_ok_and(|reply| judge(reply, expect).is_ok());
+        let is_right = matches!(&result, Ok(reply) if judge(reply, expect).is_ok());
         if is_right || tries == TRIES || started.elapsed() >= timeout {
             return (request, result);
         }
@@ -115,17 +102,13 @@ pub(crate) async fn best_reply(
 
 fn judge(reply: &Reply, expect: &Expect) -> Result<()> {
     let (status, body) = (reply.status, &reply.body);
-    if !expect
-        .status
-        .map_or((200..300).contains(&status), |wanted| wanted == status)
-    {
-        let wanted = expect
-            .status
-            .map_or("2xx".into(), |wanted| wanted.to_string());
-        bail!(
-            "status {status} where {wanted} was expected, with the body {}",
-            excerpt(body, 0)
-        );
+    let (is_right, wanted) = match expect.status {
+        Some(wanted) => (status == wanted, wanted.to_string()),
+        None => ((200..300).contains(&status), "2xx".into()),
+    };
+    if !is_right {
+        let body = excerpt(body, 0);
+        bail!("status {status} where {wanted} was expected, with the body {body}");
     }
     // Under load every body is checked whole, however long.
     if reply.truncated {
@@ -135,11 +118,7 @@ fn judge(reply: &Reply, expect: &Expect) -> Result<()> {
         let [body, wanted] = contrast(body, wanted);
         bail!("the body {body} where {wanted} was expected");
     }
-    if let Some(part) = expect
-        .body_contains
-        .as_ref()
-        .filter(|part| !part.is_empty())
-    {
+    if let Some(part @ [_, ..]) = expect.body_contains.as_deref() {
         ensure!(
             body.windows(part.len()).any(|window| window == part),
             "the body {} lacks {}",
@@ -158,12 +137,8 @@ pub(crate) fn contrast(one: &[u8], other: &[u8]) -> [String; 2] {
 
 fn excerpt(bytes: &[u8], from: usize) -> String {
     let to = bytes.len().min(from + 120);
-    let (before, after) = (
-        if from > 0 { "…" } else { "" },
-        if to < bytes.len() { "…" } else { "" },
-    );
-    format!(
-        "{before}{:?}{after}",
-        String::from_utf8_lossy(&bytes[from..to])
-    )
+    let before = if from > 0 { "…" } else { "" };
+    let after = if to < bytes.len() { "…" } else { "" };
+    let text = String::from_utf8_lossy(&bytes[from..to]);
+    format!("{before}{text:?}{after}")
 }

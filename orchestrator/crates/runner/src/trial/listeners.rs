@@ -50,11 +50,8 @@ pub(crate) fn ownership(
     };
     match os::owner_of(foreign) {
         Some(owner) if shared || !(launched || is_launcher(&owner.name)) => {
-            bail!(
-                "port {port} is held by process {} ({}), which this run did not start",
-                owner.pid,
-                owner.name
-            )
+            let os::ProcessInfo { pid, name, .. } = owner;
+            bail!("port {port} is held by process {pid} ({name}), which this run did not start")
         }
         None if shared && held.iter().all(Option::is_some) => {
             bail!("port {port} is shared with a process that this run did not start")
@@ -80,6 +77,6 @@ pub(crate) fn recheck(
 
 /// An address besides `address` and loopback on which `port` is open.
 pub(crate) fn wider(port: u16, address: IpAddr) -> Option<IpAddr> {
-    let mut all = os::listening_addresses(port).into_iter();
+    let mut all = os::listeners(port).into_iter().filter_map(|(_, ip)| ip);
     all.find(|&ip| ip != address && !ip.is_loopback())
 }

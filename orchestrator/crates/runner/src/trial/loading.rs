@@ -89,12 +89,10 @@ impl Loading {
         }
         let least = |of: fn(&StreamRun) -> Duration| self.streams.iter().map(of).min();
         let closes = begins + least(|stream| stream.length).unwrap_or_default();
-        let step = least(|stream| stream.timeout / 8).unwrap_or_default();
-        let step = if watcher.is_some() {
-            step.min(LIVE)
-        } else {
-            step
-        };
+        let mut step = least(|stream| stream.timeout / 8).unwrap_or_default();
+        if watcher.is_some() {
+            step = step.min(LIVE);
+        }
         sleep_until(begins.into()).await;
         let mut shown = None::<Instant>;
         let is_over = |stream: &StreamRun| stream.outcome.is_some() || stream.control.is_settled();
@@ -110,9 +108,8 @@ impl Loading {
                 outbox.news(News::Recent(Box::new(recent)));
             }
             for stream in &self.streams {
-                if let Some(most) = stream
-                    .gives_up_after
-                    .filter(|&most| stream.silent_for > most)
+                if let Some(most) = stream.gives_up_after
+                    && stream.silent_for > most
                 {
                     let most = show_duration(most);
                     bail!("no request was ok for {most}, so the rest of the count was given up");
@@ -147,20 +144,18 @@ impl Loading {
         while !self.runs.is_empty() {
             self.wait(LIVE).await?;
         }
-        let mut result = LoadResult {
-            streams: Vec::new(),
-            busy: 0.0,
-            late: self.late,
-        };
-        let mut busy = HashMap::<usize, f64>::new();
+        let (mut streams, mut busy) = (Vec::new(), HashMap::<usize, f64>::new());
         for stream in &mut self.streams {
             let outcome = stream.outcome.take().unwrap_or_default();
             for &cpu in &stream.cpus {
                 *busy.entry(cpu).or_default() += outcome.busy;
             }
-            result.streams.push((outcome, stream.silent_for));
+            streams.push((outcome, stream.silent_for));
         }
-        result.busy = busy.into_values().fold(0.0, f64::max).min(1.0);
-        Ok(result)
+        Ok(LoadResult {
+            streams,
+            busy: busy.into_values().fold(0.0, f64::max).min(1.0),
+            late: self.late,
+        })
     }
 }

@@ -25,30 +25,29 @@ impl ServerLocation {
             addrs.push((Ipv6Addr::LOCALHOST, port).into());
         }
         let host = first.to_string();
+        Self::of_address(ServerAddress { addrs, host })
+    }
+
+    fn of_address(address: ServerAddress) -> Self {
         Self {
-            address: ServerAddress { addrs, host },
-            host: first.ip().to_string(),
-            port,
+            host: address.addrs[0].ip().to_string(),
+            port: address.addrs[0].port(),
+            address,
         }
     }
 
     /// That of a server which was started at `address`, or else was given by `url`.
     pub(crate) fn of(server: &Server, address: Option<ServerAddress>) -> Result<Self> {
-        if let Program::Url(url) = &server.program {
-            let url = Url::parse(url)?;
-            let (address, host, port) = (url.resolve()?, url.host, url.port);
-            return Ok(Self {
-                address,
-                host,
-                port,
-            });
-        }
-        let address = address.context("the server was not started")?;
-        let (host, port) = (address.addrs[0].ip().to_string(), address.addrs[0].port());
+        let Program::Url(url) = &server.program else {
+            return address
+                .map(Self::of_address)
+                .context("the server was not started");
+        };
+        let url = Url::parse(url)?;
         Ok(Self {
-            address,
-            host,
-            port,
+            address: url.resolve()?,
+            host: url.host,
+            port: url.port,
         })
     }
 

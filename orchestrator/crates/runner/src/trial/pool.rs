@@ -52,11 +52,8 @@ fn summary(service: Service, seen: &[Status], ends: Option<&[Status; 2]>) -> Poo
     };
     let mean_wait_s = ends.and_then(|[first, last]| {
         let (first, last) = (pool(first)?, pool(last)?);
-        let calls = last
-            .calls
-            .checked_sub(first.calls)
-            .filter(|calls| *calls > 0)?;
-        Some((last.waited_s - first.waited_s) / calls as f64)
+        let calls = last.calls.checked_sub(first.calls)?;
+        (calls > 0).then(|| (last.waited_s - first.waited_s) / calls as f64)
     });
     let seen = Vec::from_iter(seen.iter().filter_map(pool));
     let mean = |total: usize| total as f64 / seen.len().max(1) as f64;

@@ -36,11 +36,8 @@ pub(crate) fn limits(cell: &Cell) -> Result<(), TrialError> {
         return Ok(());
     };
     // An open loop opens only the connections that it needs, which in a stall is all of them.
-    let loads = cell
-        .workload
-        .streams
-        .iter()
-        .map(|stream| stream.settings.load);
+    let streams = cell.workload.streams.iter();
+    let loads = streams.map(|stream| stream.settings.load);
     let held = loads.filter(|load| {
         !matches!(load, Load::Open { .. } | Load::Capacity { .. })
             || !cell.workload.events.is_empty()

@@ -41,17 +41,11 @@ struct Question {
 
 impl Question {
     fn of(cell: &Cell, class: &Class) -> Self {
-        let Class {
-            method,
-            path,
-            headers,
-            body,
-            values,
-            ..
-        } = class;
+        let (method, path) = (&class.method, &class.path);
+        let request = (method, path, &class.headers, &class.body, &class.values);
         Self {
             server: server_key(cell),
-            request: format!("{:?}", (method, path, headers, body, values)),
+            request: format!("{request:?}"),
         }
     }
 }
@@ -81,28 +75,28 @@ fn is_read(class: &Class) -> bool {
 /// Whether the check itself may change what the servers answer.
 pub(crate) fn may_write(plan: &Plan) -> bool {
     let has_sql = |class: &Class| {
-        class
-            .own_route
-            .iter()
-            .any(|own| own.statements().count() > 0)
+        let route = class.own_route.as_ref();
+        route.is_some_and(|own| own.statements().count() > 0)
     };
     let mut classes = plan.cells.iter().flat_map(|cell| cell.workload.classes());
     classes.any(|class| !is_read(class) || has_sql(class))
 }
 
+/// Each cell with its index, and the cells of its table.
+fn cells_in_tables(plan: &Plan) -> impl Iterator<Item = (usize, &Cell, &[Cell])> {
+    plan.tables().flat_map(move |places| {
+        let table = &plan.cells[places.clone()];
+        places.map(move |index| (index, &plan.cells[index], table))
+    })
+}
+
 /// The cells to check, in groups for which one start of a server will do.
 pub(crate) fn groups(plan: &Plan) -> Vec<Vec<usize>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for places in plan.tables() {
-        let table = &plan.cells[places.clone()];
-        for (index, cell) in places.zip(table) {
-            if cell
-                .workload
-                .classes()
-                .any(|class| needs_comparing(table, class))
-            {
-                groups.entry(server_key(cell)).or_default().push(index);
-            }
+    for (index, cell, table) in cells_in_tables(plan) {
+        let mut classes = cell.workload.classes();
+        if classes.any(|class| needs_comparing(table, class)) {
+            groups.entry(server_key(cell)).or_default().push(index);
         }
     }
     groups.into_values().collect()
@@ -117,17 +111,11 @@ impl ReplyCheck {
         location: &ServerLocation,
     ) {
         let mut questions = Vec::new();
-        for places in plan.tables() {
-            let table = &plan.cells[places.clone()];
-            let all = places.zip(table);
-            for (_, cell) in all.filter(|(index, _)| cells.contains(index)) {
-                for stream in &cell.workload.streams {
-                    let compared = stream
-                        .classes
-                        .iter()
-                        .filter(|class| needs_comparing(table, class));
-                    questions.extend(compared.map(|class| (cell, class, stream.settings.timeout)));
-                }
+        for (_, cell, table) in cells_in_tables(plan).filter(|(index, ..)| cells.contains(index)) {
+            for stream in &cell.workload.streams {
+                let classes = stream.classes.iter();
+                let compared = classes.filter(|class| needs_comparing(table, class));
+                questions.extend(compared.map(|class| (cell, class, stream.settings.timeout)));
             }
         }
         questions.sort_by_key(|(_, class, _)| !is_read(class));
@@ -174,22 +162,18 @@ impl ReplyCheck {
     /// The first for each cell that has one.
     pub(crate) fn differences(&self, plan: &Plan) -> Vec<Difference> {
         let (mut found, mut said) = (Vec::new(), HashSet::new());
-        for places in plan.tables() {
-            let table = &plan.cells[places.clone()];
-            for (index, cell) in places.zip(table) {
-                let mut classes = cell.workload.classes();
-                found.extend(classes.find_map(|class| {
-                    let text = self.differs(plan, table, cell, class)?;
-                    Some(Difference {
-                        cell: index,
-                        text: match cell.workload.classes().count() {
-                            1 => text,
-                            _ => format!("to {} {} {text}", class.method, class.path),
-                        },
-                        is_new: said.insert(Question::of(cell, class)),
-                    })
-                }));
-            }
+        for (index, cell, table) in cells_in_tables(plan) {
+            found.extend(cell.workload.classes().find_map(|class| {
+                let text = self.differs(plan, table, cell, class)?;
+                Some(Difference {
+                    cell: index,
+                    text: match cell.workload.classes().count() {
+                        1 => text,
+                        _ => format!("to {} {} {text}", class.method, class.path),
+                    },
+                    is_new: said.insert(Question::of(cell, class)),
+                })
+            }));
         }
         found
     }

@@ -32,11 +32,8 @@ impl Window {
     pub(crate) fn sleep_until(&self, time: Instant) -> bool {
         let over = self.over.lock().expect("no holder panics");
         let left = time.saturating_duration_since(Instant::now());
-        !*self
-            .ended
-            .wait_timeout_while(over, left, |over| !*over)
-            .expect("no holder panics")
-            .0
+        let waited = self.ended.wait_timeout_while(over, left, |over| !*over);
+        !*waited.expect("no holder panics").0
     }
 
     /// The time for the last sample.

@@ -3,18 +3,17 @@
 use std::io::Write;
 use std::net::Ipv4Addr;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use photofinish_contract::Status;
 use photofinish_model::plan::{Cell, Program, Server};
 use tempfile::{NamedTempFile, TempPath};
-use tokio::process::Command;
 
 use super::{ServerLocation, checks};
 use crate::context::HostContext;
 use crate::os;
-use crate::processes::{self, Log, ProcessTree, Reaper};
+use crate::processes::{self, Launch, Log, ProcessTree, Reaper};
 use crate::protocol::Environment;
 
 /// A built-in server gets these from us or not at all: it must never reach the user's own database.
@@ -34,19 +33,6 @@ pub(crate) struct RunningServer {
     _routes: Option<TempPath>,
     pub location: ServerLocation,
     instance: String,
-    started: Instant,
-}
-
-/// A program with a `/` in it is relative to `cwd`, as it would be in a shell there.
-pub(crate) fn user_command(words: &[String], cwd: &Path) -> Command {
-    let program = &words[0];
-    let mut command = if program.contains('/') {
-        Command::new(cwd.join(program))
-    } else {
-        Command::new(program)
-    };
-    command.args(&words[1..]).current_dir(cwd);
-    command
 }
 
 /// Refuses a fixed port that is taken: whatever listens there would be measured in its place.
@@ -70,20 +56,6 @@ pub(crate) fn fixed_port(server: &Server) -> Option<u16> {
         Program::Command { port, .. } => port,
         Program::Builtin(_) | Program::Url(_) => None,
     }
-}
-
-/// The command of a built-in server on `cpus` CPUs, less its address and its routes.
-fn serve(cell: &Cell, cpus: usize) -> Result<Command> {
-    let Program::Builtin(builtin) = cell.server.program else {
-        bail!("a server that was given by `url` is not ours to start");
-    };
-    let mut command = processes::photofinish();
-    command.args(["serve", builtin.kind.name()]);
-    command.args(builtin.flags(cpus as u32));
-    for name in OWN_VARIABLES {
-        command.env_remove(name);
-    }
-    Ok(command)
 }
 
 /// Only this user can read the file.
@@ -113,36 +85,40 @@ impl RunningServer {
         let location = ServerLocation::at(server, context.address, port);
         let (cpus, mut routes) = (context.server_cpus(cell), None);
         let instance = format!("{:016x}", rand::random::<u64>());
-        let mut command = if let Program::Command { command, cwd, .. } = &server.program {
-            user_command(
-                &Vec::from_iter(command.iter().map(|word| location.fill(word))),
-                cwd,
-            )
-        } else {
-            let mut command = serve(cell, cpus.len())?;
-            routes = write_routes(cell, context.scratch.path())?;
-            command.envs(routes.iter().map(|path| (ROUTES, path)));
-            command.args(["--port", &port.to_string()]);
-            command.args(context.address.map(|ip| format!("--address={ip}")));
-            command.env("PHOTOFINISH_INSTANCE", &instance);
-            command
-        };
-        command.envs(services).env("PORT", port.to_string());
-        if !context.plan.hosts.is_empty() {
-            command.env("HOST", &location.host);
+        let mut launch = Launch::default();
+        match &server.program {
+            Program::Command { command, cwd, .. } => {
+                let words = Vec::from_iter(command.iter().map(|word| location.fill(word)));
+                launch = Launch::of_user(&words, cwd);
+            }
+            Program::Builtin(builtin) => {
+                let arguments = &mut launch.arguments;
+                arguments.extend(["serve".into(), builtin.kind.name().into()]);
+                arguments.extend(builtin.flags(cpus.len() as u32));
+                arguments.extend(["--port".into(), port.to_string()]);
+                arguments.extend(context.address.map(|ip| format!("--address={ip}")));
+                launch.unset = OWN_VARIABLES.map(Into::into).into();
+                launch.set("PHOTOFINISH_INSTANCE", &instance);
+                routes = write_routes(cell, context.scratch.path())?;
+                routes.iter().for_each(|path| launch.set(ROUTES, path));
+            }
+            Program::Url(_) => bail!("a server that was given by `url` is not ours to start"),
         }
-        command.envs(
-            server
-                .env
-                .iter()
-                .map(|(name, value)| (name, location.fill(value))),
-        );
+        for (name, value) in services {
+            launch.set(&name, value);
+        }
+        launch.set("PORT", port.to_string());
+        if !context.plan.hosts.is_empty() {
+            launch.set("HOST", &location.host);
+        }
+        for (name, value) in &server.env {
+            launch.set(name, location.fill(value));
+        }
         Ok(Self {
-            reaper: Reaper::start(&command, &cpus, log).await?,
+            reaper: Reaper::start(&launch, &cpus, log).await?,
             _routes: routes,
             location,
             instance,
-            started: Instant::now(),
         })
     }
 
@@ -187,9 +163,9 @@ impl RunningServer {
         server: &Server,
     ) -> Result<(Duration, Option<usize>)> {
         let address = self.location.address.clone();
-        let waiting = checks::first_reply(server, &address, self.started);
+        let waiting = checks::first_reply(server, &address, self.reaper.started);
         let reply = self.during("before it was ready", waiting).await?;
-        let after = self.started.elapsed();
+        let after = self.reaper.started.elapsed();
         if server.builtin().is_none() {
             return Ok((after, None));
         }

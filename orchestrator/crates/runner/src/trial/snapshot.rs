@@ -46,21 +46,12 @@ impl Snapshot {
     pub(crate) fn take(subjects: &Subjects) -> Self {
         let all = os::processes();
         let pids = |tree: &ProcessTree| Vec::from_iter(tree.among(&all).iter().map(|one| one.pid));
-        let mut parties = BTreeMap::from([
-            (
-                Party::Server,
-                subjects.server.as_ref().map_or(Vec::new(), pids),
-            ),
-            (
-                Party::Load,
-                Vec::from_iter(subjects.makes_load.then(|| std::process::id() as i32)),
-            ),
-        ]);
-        for (&service, &pid) in &subjects.services {
-            parties.insert(
-                Party::Service(service),
-                [vec![pid], pids(&ProcessTree::below(pid))].concat(),
-            );
+        let server = subjects.server.as_ref().map_or(Vec::new(), pids);
+        let load = Vec::from_iter(subjects.makes_load.then(|| std::process::id() as i32));
+        let mut parties = BTreeMap::from([(Party::Server, server), (Party::Load, load)]);
+        for (&service, &root) in &subjects.services {
+            let members = [vec![root], pids(&ProcessTree::below(root))].concat();
+            parties.insert(Party::Service(service), members);
         }
         let reaper = subjects.server.iter().map(|tree| &tree.root);
         let ours = BTreeSet::from_iter(parties.values().flatten().chain(reaper));

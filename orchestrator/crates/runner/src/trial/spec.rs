@@ -24,13 +24,8 @@ pub(crate) fn streams(
         None => cell.server.ready.as_deref().unwrap_or("/"),
     };
     let (mut specs, mut threads) = (Vec::new(), 0);
-    for (
-        index,
-        plan::Stream {
-            classes, settings, ..
-        },
-    ) in workload.streams.iter().enumerate()
-    {
+    for (index, stream) in workload.streams.iter().enumerate() {
+        let (classes, settings) = (&stream.classes, &stream.settings);
         let classes = classes.iter().map(|one| class(cell, one, location));
         let mut spec = Spec {
             target: location.address.clone(),
@@ -70,14 +65,12 @@ pub(crate) fn class(cell: &Cell, class: &plan::Class, location: &ServerLocation)
         Some(Body::Text(text)) => location.fill(text).into(),
         Some(Body::File(file)) => file.read()?,
     };
+    let headers = class.headers.iter();
+    let headers = headers.map(|(name, value)| (name.clone(), location.fill(value)));
     let request = Request {
         method: class.method.clone(),
         path: location.fill(&class.path),
-        headers: class
-            .headers
-            .iter()
-            .map(|(name, value)| (name.clone(), location.fill(value)))
-            .collect(),
+        headers: headers.collect(),
         body,
     };
     let drawn = class.values.iter();

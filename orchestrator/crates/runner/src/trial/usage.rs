@@ -31,14 +31,12 @@ struct Sample {
 
 impl Sample {
     fn take(snapshot: &Snapshot, subjects: &Subjects) -> Self {
+        let parties = snapshot.parties.iter();
+        let usage = parties.map(|(&party, pids)| (party, os::usage(pids)));
         Self {
             at: Instant::now(),
             cpus: os::cpu_use(&subjects.cpus),
-            usage: snapshot
-                .parties
-                .iter()
-                .map(|(&party, pids)| (party, os::usage(pids)))
-                .collect(),
+            usage: usage.collect(),
         }
     }
 }
@@ -49,11 +47,9 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
     window.sleep_until(opens.checked_sub(LEAD).unwrap_or(opens));
     let mut known = Snapshot::take(subjects);
     let others_before = std::mem::take(&mut known.others);
-    let switches_before: BTreeMap<_, _> = known
-        .parties
-        .iter()
-        .map(|(&party, pids)| (party, party.switches(pids)))
-        .collect();
+    let parties = known.parties.iter();
+    let switches_before =
+        BTreeMap::from_iter(parties.map(|(&party, pids)| (party, party.switches(pids))));
     let swapped_before = os::swapped_pages();
     window.sleep_until(opens).then_some(())?;
 
@@ -72,10 +68,8 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
         if closes.is_some_and(|closes| next >= closes) || !window.sleep_until(next) {
             break;
         }
-        if let Some(tree) = subjects
-            .server
-            .as_ref()
-            .filter(|_| server.len() % recount == 0)
+        if let Some(tree) = &subjects.server
+            && server.len() % recount == 0
         {
             known.parties.insert(Party::Server, tree.pids());
         }
@@ -91,18 +85,12 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
     let mut usages = BTreeMap::new();
     for (&party, pids) in &end.parties {
         let after = last.usage.get_mut(&party)?;
-        let born: Vec<_> = pids
-            .iter()
-            .filter(|pid| !known.parties[&party].contains(pid))
-            .copied()
-            .collect();
+        let mut born = pids.clone();
+        born.retain(|pid| !known.parties[&party].contains(pid));
         add(after, &os::usage(&born));
         let mut usage = between(&first.usage[&party], after);
         for (thread, (voluntary, involuntary)) in party.switches(pids) {
-            let before = switches_before[&party]
-                .get(&thread)
-                .copied()
-                .unwrap_or_default();
+            let before = switches_before[&party].get(&thread).unwrap_or(&(0, 0));
             usage.voluntary_switches += voluntary.saturating_sub(before.0);
             usage.involuntary_switches += involuntary.saturating_sub(before.1);
         }
@@ -129,16 +117,14 @@ pub(crate) fn resources(window: &Window, subjects: &Subjects, closely: bool) -> 
     let others = end.others.values().map(|other| other.1).sum::<f64>()
         - others_before.values().map(|other| other.1).sum::<f64>();
     let gains = end.others.iter().map(|(pid, (name, cpu_s))| {
-        (
-            name,
-            cpu_s - others_before.get(pid).map_or(0.0, |other| other.1),
-        )
+        let before_s = others_before.get(pid).map_or(0.0, |other| other.1);
+        (name, cpu_s - before_s)
     });
 
     let mut peak = usages.remove(&Party::Server)?;
-    server
-        .iter()
-        .for_each(|(_, usage)| raise_peaks(&mut peak, usage));
+    for (_, usage) in &server {
+        raise_peaks(&mut peak, usage);
+    }
     Some(Resources {
         elapsed_s: elapsed.as_secs_f64(),
         server: peak,

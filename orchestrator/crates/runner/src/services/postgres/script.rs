@@ -168,12 +168,9 @@ impl Drop for CancelOnDrop {
         let Some(token) = self.0.take() else { return };
         // The runner's own runtime is ending, and cannot be entered from here.
         let cancelling = std::thread::spawn(move || {
-            let mut runtime = tokio::runtime::Builder::new_current_thread();
-            let cancel = async {
-                let _ =
-                    tokio::time::timeout(Duration::from_secs(2), token.cancel_query(NoTls)).await;
-            };
-            if let Ok(runtime) = runtime.enable_all().build() {
+            let limit = Duration::from_secs(2);
+            let cancel = async { _ = tokio::time::timeout(limit, token.cancel_query(NoTls)).await };
+            if let Ok(runtime) = crate::runtime() {
                 runtime.block_on(cancel);
             }
         });

@@ -1,6 +1,5 @@
 //! The supervisor's own process.
 
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::freeze::Frozen;
 use super::{Reply, Request, SHUTDOWN_LIMIT, Setup, Supervised};
 use crate::os::{self, Signal};
+use crate::processes::helper::write_line;
 use crate::processes::{self, Log, Process, ProcessTree};
 use crate::services::relay::{self, Endpoint};
 use crate::services::{compose, installed};
@@ -24,13 +24,8 @@ pub(crate) fn main() -> Result<()> {
     // Another name, so that killing every `photofinish` leaves us to clean up.
     os::name_process(c"pf-keeper");
     os::adopt_orphans()?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let result = runtime.block_on(async {
-        let (lines, ending) = listen()?;
-        supervise(lines, ending).await
-    });
+    let runtime = crate::runtime()?;
+    let result = runtime.block_on(supervise());
     ProcessTree::of_this_process().stop();
     runtime.shutdown_background();
     result
@@ -58,10 +53,8 @@ fn listen() -> Result<(mpsc::UnboundedReceiver<String>, watch::Receiver<()>)> {
     Ok((lines, ending))
 }
 
-async fn supervise(
-    mut lines: mpsc::UnboundedReceiver<String>,
-    ending: watch::Receiver<()>,
-) -> Result<()> {
+async fn supervise() -> Result<()> {
+    let (mut lines, ending) = listen()?;
     let Some(first) = lines.recv().await else {
         return Ok(());
     };
@@ -85,7 +78,7 @@ async fn supervise(
             Ok(Some(request)) => {
                 let reply = state.handle(request).await;
                 let reply: Reply = reply.map_err(|error| format!("{error:#}"));
-                let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&reply)?);
+                write_line(std::io::stdout(), &reply);
             }
             Ok(None) => return state.resume().await,
             // A failure is tried again, and reported, when the request comes.
@@ -109,13 +102,13 @@ impl State {
     async fn handle(&mut self, request: Request) -> Result<Option<(i32, Endpoint)>> {
         self.launch()?;
         match request {
-            Request::Check => self.check().await?,
+            Request::Check => self.check()?,
             Request::Pause(lasts) => self.pause(lasts).await?,
             Request::Resume => self.resume().await?,
             Request::Restart => self.restart().await?,
             Request::Relay(args) => return Ok(Some(self.start_relay(args).await?)),
             Request::EndRelay => {
-                let checked = self.check().await;
+                let checked = self.check();
                 self.relay = None;
                 checked?;
             }
@@ -149,18 +142,12 @@ impl State {
         Ok(())
     }
 
-    async fn check(&mut self) -> Result<()> {
-        let service = self.process.as_mut().map(|it| ("it", it, &self.log));
-        let relay = self
-            .relay
-            .as_mut()
-            .map(|(it, log)| ("its relay", it, &*log));
-        for (name, process, log) in service.into_iter().chain(relay) {
-            tokio::select! {
-                biased;
-                status = process.wait() => bail!("{name} ended ({})\n{}", status?, Log::tail(&log.text())),
-                () = std::future::ready(()) => {}
-            }
+    fn check(&mut self) -> Result<()> {
+        if let Some(process) = &mut self.process {
+            check_running("it", process, &self.log)?;
+        }
+        if let Some((process, log)) = &mut self.relay {
+            check_running("its relay", process, log)?;
         }
         Ok(())
     }
@@ -175,11 +162,11 @@ impl State {
     }
 
     async fn pause(&mut self, lasts: Duration) -> Result<()> {
-        self.check().await?;
+        self.check()?;
         // Set first, since a pause that fails may have taken effect.
         self.paused_until = Some(Instant::now() + lasts + SLACK);
         match &self.process {
-            Some(process) => self.frozen = Some(Frozen::new(process.pid(), self.scratch())?),
+            Some(process) => self.frozen = Some(Frozen::new(process.pid, self.scratch())?),
             None => self.compose("pause").await?,
         }
         Ok(())
@@ -196,14 +183,14 @@ impl State {
     }
 
     async fn restart(&mut self) -> Result<()> {
-        self.check().await?;
+        self.check()?;
         let (mut ending, clean) = (self.ending.clone(), self.signals().0);
         let restarting = async {
             let Some(mut process) = self.process.take() else {
                 return self.compose("restart").await;
             };
-            os::signal(process.pid(), clean)?;
-            let _ = timeout(SHUTDOWN_LIMIT, process.wait()).await;
+            os::signal(process.pid, clean)?;
+            let _ = timeout(SHUTDOWN_LIMIT, process.child.wait()).await;
             drop(process);
             self.launch()
         };
@@ -227,14 +214,18 @@ impl State {
         let log = Log::create(self.scratch())?;
         let mut process = Process::start(command, &self.setup.cpus, &log, Signal::Kill)?;
         loop {
-            if let Ok(status) = timeout(Duration::from_millis(1), process.wait()).await {
-                bail!("its relay ended ({})\n{}", status?, Log::tail(&log.text()));
-            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            check_running("its relay", &mut process, &log)?;
             if let Some(Ok(listening)) = log.text().strip_suffix('\n').map(str::parse) {
-                let pid = process.pid();
-                self.relay = Some((process, log));
-                return Ok((pid, listening));
+                return Ok((self.relay.insert((process, log)).0.pid, listening));
             }
         }
+    }
+}
+
+fn check_running(name: &str, process: &mut Process, log: &Log) -> Result<()> {
+    match process.child.try_wait()? {
+        Some(status) => bail!("{name} ended ({status})\n{}", Log::tail(&log.text())),
+        None => Ok(()),
     }
 }
