@@ -60,6 +60,11 @@ pub(crate) fn cpu_time(pid: i32) -> Option<f64> {
     Some(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
 }
 
+/// A monotonic time that, unlike an `Instant`, can be sent to another process of this host.
+pub(crate) fn host_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+}
+
 pub(crate) fn thread_cpu_s() -> f64 {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).map_or(0.0, |time| time.as_secs_f64())
 }

@@ -8,8 +8,8 @@ use std::ffi::OsString;
 use std::io::{stderr, stdin, stdout};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::Instant;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,7 @@ impl Launch {
 /// Dropping it stops the program and all that it started, and waits until they are gone.
 pub(crate) struct Reaper {
     helper: HelperProcess,
-    /// When the program was started. The reaper's own start came before, and is not timed.
+    /// When the program was started. The reaper says so, to leave its own delays out.
     pub started: Instant,
     status: Option<i32>,
 }
@@ -72,8 +72,10 @@ impl Reaper {
             status: None,
         };
         reaper.helper.send(launch);
-        let spawned: Result<(), String> = reaper.helper.receive().await?.context(LOST)?;
-        spawned.map(|()| reaper).map_err(anyhow::Error::msg)
+        let spawned: Result<Duration, String> = reaper.helper.receive().await?.context(LOST)?;
+        let ago = os::host_time().saturating_sub(spawned.map_err(anyhow::Error::msg)?);
+        reaper.started = Instant::now() - ago;
+        Ok(reaper)
     }
 
     pub(crate) fn tree(&self) -> ProcessTree {
@@ -105,8 +107,8 @@ impl Drop for Reaper {
     }
 }
 
-/// The reaper's own process. It prints that it is ready, then whether the program has started, and
-/// at last the program's wait status.
+/// The reaper's own process. It prints that it is ready, then when it started the program or why
+/// it could not, and at last the program's wait status.
 pub(crate) fn main() -> Result<()> {
     os::name_process(c"pf-reaper");
     os::adopt_orphans()?;
@@ -115,8 +117,12 @@ pub(crate) fn main() -> Result<()> {
     let Some(line) = input.next() else {
         return Ok(());
     };
-    let spawned = spawn(serde_json::from_str(&line?)?).map_err(|error| format!("{error:#}"));
-    write_line(stdout(), &spawned.as_ref().map(drop));
+    let mut command = command(serde_json::from_str(&line?)?)?;
+    let started = os::host_time();
+    let spawned = command
+        .spawn()
+        .map_err(|error| format!("{}: {error}", cannot_start(&command)));
+    write_line(stdout(), &spawned.as_ref().map(|_| started));
     if let Ok(mut program) = spawned {
         write_line(stdout(), &program.wait()?.into_raw());
     }
@@ -127,7 +133,7 @@ pub(crate) fn main() -> Result<()> {
     Ok(())
 }
 
-fn spawn(launch: Launch) -> Result<Child> {
+fn command(launch: Launch) -> Result<Command> {
     let mut command = photofinish().into_std();
     if let Some((program, folder)) = launch.program {
         command = Command::new(program);
@@ -141,6 +147,6 @@ fn spawn(launch: Launch) -> Result<Child> {
     os::confine(&mut command, &cpus, Signal::Kill);
     // Our standard error is the program's log.
     command.stdin(Stdio::null()).stdout(stderr());
-    let program = command.process_group(0).spawn();
-    program.with_context(|| cannot_start(&command))
+    command.process_group(0);
+    Ok(command)
 }
