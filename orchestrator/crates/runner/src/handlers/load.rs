@@ -30,7 +30,8 @@ impl LoadHandler {
             }
             LoadRequest::RecordReplies(at, cells, answer) => {
                 let (_, location) = find(at)?;
-                answer.with(self.reply_check.record_all(plan, &cells, &location).await)
+                self.reply_check.record_all(plan, &cells, &location).await;
+                answer.with(())
             }
             LoadRequest::CompareReplies(answer) => answer.with(self.reply_check.differences(plan)),
             LoadRequest::Check(at, seed, answer) => {
