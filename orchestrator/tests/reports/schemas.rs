@@ -1,14 +1,12 @@
 //! The schemas in `schemas/` say what the program reads and writes.
 
+use expect_test::expect_file;
 use photofinish_testkit::race::Race;
 
 #[test]
 fn the_schema_of_the_results_is_that_of_their_types() {
-    let race = Race::new("");
-    assert!(
-        race.call("schema results").exits(0).stdout == include_str!("../../schemas/results.json"),
-        "cargo run -p orchestrator -- schema results > orchestrator/schemas/results.json"
-    );
+    let printed = Race::new("").call("schema results").exits(0).stdout;
+    expect_file!["../../schemas/results.json"].assert_eq(&printed);
 }
 
 #[test]

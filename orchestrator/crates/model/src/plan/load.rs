@@ -54,45 +54,45 @@ impl Load {
         }
     }
 
-/// The same in the load generator's terms. `rate` is the one to try in a capacity search.
-pub fn shape(&self, rate: Option<f64>) -> Result<Shape> {
-    Ok(match *self {
-        Self::Closed { connections } => Shape::Closed { connections },
-        Self::Count {
-            connections,
-            requests,
-        } => Shape::Count {
-            connections,
-            requests,
-        },
-        Self::Open {
-            rate,
-            arrivals,
-            connections,
-        } => Shape::Open {
-            rate,
-            arrivals,
-            connections,
-        },
-        Self::Users {
-            users,
-            think_min,
-            think_max,
-            spawn_rate,
-        } => Shape::Users {
-            users,
-            think: (think_min, think_max),
-            spawn_rate,
-        },
-        Self::Capacity {
-            arrivals,
-            connections,
-            ..
-        } => Shape::Open {
-            rate: rate.context("a capacity search needs a rate to try")?,
-            arrivals,
-            connections,
-        },
-    })
-}
+    /// The same in the load generator's terms. `rate` is the one to try in a capacity search.
+    pub fn shape(&self, rate: Option<f64>) -> Result<Shape> {
+        Ok(match *self {
+            Self::Closed { connections } => Shape::Closed { connections },
+            Self::Count {
+                connections,
+                requests,
+            } => Shape::Count {
+                connections,
+                requests,
+            },
+            Self::Open {
+                rate,
+                arrivals,
+                connections,
+            } => Shape::Open {
+                rate,
+                arrivals,
+                connections,
+            },
+            Self::Users {
+                users,
+                think_min,
+                think_max,
+                spawn_rate,
+            } => Shape::Users {
+                users,
+                think: (think_min, think_max),
+                spawn_rate,
+            },
+            Self::Capacity {
+                arrivals,
+                connections,
+                ..
+            } => Shape::Open {
+                rate: rate.context("a capacity search needs a rate to try")?,
+                arrivals,
+                connections,
+            },
+        })
+    }
 }
