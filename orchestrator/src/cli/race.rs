@@ -12,7 +12,8 @@ use photofinish_model::plan::Role;
 use photofinish_model::record::{FORMAT, Header, HostState, Run};
 use photofinish_model::secrets;
 use photofinish_model::store::Store;
-use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners, os};
+use photofinish_protocol::News;
+use photofinish_runner::{Conductor, Newsfeed, PrepareError, Runners, os};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::download::DownloadBar;

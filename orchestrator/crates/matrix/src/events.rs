@@ -6,11 +6,10 @@ use photofinish_model::plan::{Action, Event, Load, Workload};
 use photofinish_model::units::show_duration;
 
 use super::axes::Setting;
-use super::mistake::Result;
-use super::section::Section;
-
 use super::keys::{self, Plain, Tag, event, workload};
 use super::limits;
+use super::mistake::Result;
+use super::section::Section;
 
 /// The events, earliest first.
 pub(crate) fn read(setting: &Setting, workload: &Workload) -> Result<Vec<Event>> {

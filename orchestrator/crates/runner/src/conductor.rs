@@ -22,11 +22,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use photofinish_model::plan::Plan;
 use photofinish_model::record::HostState;
+use photofinish_protocol::TrialError;
 
 pub use self::prepare::PrepareError;
 pub use self::reach::own_sha256;
 pub use self::runners::{Newsfeed, Runners};
-use super::trial::TrialError;
 
 /// Runners that have been made ready for the trials of one plan.
 pub struct Conductor<'a> {

@@ -11,13 +11,14 @@ use photofinish_contract::Service;
 use photofinish_load::Engine;
 use photofinish_model::plan::{Cell, Host, Plan, Program, Reach, Role};
 use photofinish_model::record::Cpus;
+use photofinish_protocol::{Opened, Opening, ServerId, TrialError};
 
 use super::host::{self, Demand};
 use super::os;
 use super::processes::ProcessTree;
 use super::scratch::Scratch;
-use super::trial::{self, TrialError};
-use crate::protocol::{Opened, Opening, Outbox, ServerId};
+use super::trial::{self};
+use crate::wire::Outbox;
 
 pub(crate) struct HostContext {
     pub plan: Plan,

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use photofinish_protocol::{Request, Response, ServerId, ServerRequest};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use self::host::HostHandler;
@@ -17,8 +18,8 @@ use self::load::LoadHandler;
 use self::server::ServerHandler;
 use crate::context::HostContext;
 use crate::processes::ProcessTree;
-use crate::protocol::{Outbox, Request, Response, ServerId, ServerRequest};
 use crate::trial::build;
+use crate::wire::Outbox;
 
 /// Each with its number.
 pub(crate) type Requests<T> = UnboundedReceiver<(u64, T)>;

@@ -11,7 +11,6 @@ mod handlers;
 mod host;
 pub mod os;
 mod processes;
-mod protocol;
 mod scratch;
 mod services;
 mod trial;
@@ -21,14 +20,14 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::Result;
+use photofinish_protocol::{FromRunner, Request, Time, ToRunner};
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::conductor::{Conductor, Newsfeed, PrepareError, Runners, own_sha256};
-pub use self::protocol::News;
-use self::protocol::{FromRunner, Outbox, Request, Time, ToRunner};
 pub use self::services::COMPOSE_FILE;
 use self::services::{relay, supervisor};
 use self::wire::{Receiver, SILENCE, Sender};
+use crate::wire::Outbox;
 
 /// How the code that runs during a trial was compiled. The commands around it are not optimised.
 pub const OPT_LEVEL: &str = env!("BUILD_OPT_LEVEL");

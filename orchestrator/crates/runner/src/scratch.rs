@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::protocol::Outbox;
 use super::{os, services};
+use crate::wire::Outbox;
 
 const PREFIX: &str = "photofinish-";
 /// Locked for as long as the run lives, which is how a leftover is told from a folder in use.

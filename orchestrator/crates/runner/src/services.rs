@@ -20,6 +20,7 @@ use futures_util::future::try_join;
 use photofinish_contract::Service;
 use photofinish_model::plan::{Cell, Event, Source};
 use photofinish_model::record::{Happened, Origin, ServiceState};
+use photofinish_protocol::{Environment, ServiceWork, TrialError};
 
 pub use self::compose::FILE as COMPOSE_FILE;
 pub(crate) use self::compose::remove_containers;
@@ -28,8 +29,6 @@ use self::source::Needs;
 pub(crate) use self::source::describe_source;
 pub(crate) use self::supervisor::thaw;
 use super::context::HostContext;
-use super::protocol::{Environment, ServiceWork};
-use super::trial::TrialError;
 
 pub(crate) struct Services {
     all: BTreeMap<Service, Result<Running, TrialError>>,

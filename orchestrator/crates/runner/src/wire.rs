@@ -12,8 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use photofinish_model::units::show_duration;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use photofinish_protocol::{FromRunner, Message, News, Response};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// After this long without a byte, the other end is taken for lost.
@@ -35,7 +34,7 @@ impl<T> Clone for Sender<T> {
     }
 }
 
-impl<T: Serialize> Sender<T> {
+impl<T: Message> Sender<T> {
     pub(crate) fn new(stream: OwnedFd, heartbeats: bool) -> Self {
         let (sender, jobs) = mpsc::channel();
         let mut stream = File::from(stream);
@@ -55,10 +54,8 @@ impl<T: Serialize> Sender<T> {
 
     /// A failure to write means that the other end is gone, which reading will show too.
     pub(crate) fn send(&self, message: &T) {
-        let mut bytes = vec![TAG];
-        serde_json::to_writer(&mut bytes, message).expect("messages have no map with odd keys");
-        bytes.push(b'\n');
-        let _ = self.0.send(Job::Bytes(bytes));
+        let line = format!("{}{}\n", char::from(TAG), message.encode());
+        let _ = self.0.send(Job::Bytes(line.into()));
     }
 
     pub(crate) fn flush(&self, limit: Duration) {
@@ -68,9 +65,27 @@ impl<T: Serialize> Sender<T> {
     }
 }
 
+/// Sends to the conductor, from any thread of a runner.
+#[derive(Clone)]
+pub(crate) struct Outbox(pub Sender<FromRunner>);
+
+impl Outbox {
+    pub(crate) fn respond(&self, number: u64, response: Response) {
+        self.0.send(&FromRunner::Response(number, response));
+    }
+
+    pub(crate) fn news(&self, news: News) {
+        self.0.send(&FromRunner::News(news));
+    }
+
+    pub(crate) fn note(&self, text: impl Into<String>) {
+        self.news(News::Note(text.into()));
+    }
+}
+
 pub(crate) struct Receiver<T>(BufReader<TimedReader>, PhantomData<fn() -> T>);
 
-impl<T: DeserializeOwned> Receiver<T> {
+impl<T: Message> Receiver<T> {
     pub(crate) fn new(stream: OwnedFd, silence: Option<Duration>) -> Self {
         let stream = stream.into();
         Self(BufReader::new(TimedReader { stream, silence }), PhantomData)
@@ -86,6 +101,7 @@ impl<T: DeserializeOwned> Receiver<T> {
             }
             if let Some(tag) = line.iter().rposition(|&byte| byte == TAG) {
                 return serde_json::from_slice(&line[tag + 1..])
+                    .and_then(T::decode)
                     .map(Some)
                     .context("a message was garbled");
             }

@@ -8,8 +8,9 @@ use photofinish_load::Engine;
 use photofinish_model::plan::{NextTrial, Plan};
 use photofinish_model::record::{Measurement, Overrides, Status};
 use photofinish_model::show::{digits, percent};
+use photofinish_protocol::News;
 use photofinish_runner::doctor::Check;
-use photofinish_runner::{Conductor, News, Newsfeed, PrepareError, Runners, os};
+use photofinish_runner::{Conductor, Newsfeed, PrepareError, Runners, os};
 
 const TRIALS: u32 = 16;
 const MATRIX: &str = r#"

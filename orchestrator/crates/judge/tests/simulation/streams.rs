@@ -3,8 +3,7 @@ use photofinish_judge::{
     CellResult, Disqualified, LimitedBy, Metric, Results, Verdict, analyse, gate,
 };
 use photofinish_model::record::{Audit, Measurement, Relay};
-use photofinish_report::compare;
-use photofinish_report::wording;
+use photofinish_report::{compare, wording};
 use photofinish_testkit::lab::{Tweak, bare, codes, flat_out, paced, run, unwrapped};
 use photofinish_testkit::scenes::{planned, together};
 

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::LocalBoxFuture;
+use photofinish_protocol::{FromRunner, News, Request, Response, Time, ToRunner};
 use tokio::sync::{mpsc, oneshot};
 
 use super::reach::RunnerProcess;
-use crate::protocol::{FromRunner, News, Request, Response, Time, ToRunner};
 use crate::wire::{Receiver, SILENCE, Sender};
 
 /// Who waits for the response to each request, by its number.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use photofinish_protocol::{Request, Time, TrialError};
+
 use super::Runners;
-use crate::protocol::{Request, Time};
-use crate::trial::TrialError;
 
 const ROUND_TRIPS: usize = 5;
 /// For the load's threads to wake and lay out their connections, and for a first snapshot.

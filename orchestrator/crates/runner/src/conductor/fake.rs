@@ -8,11 +8,10 @@ use std::time::Duration;
 use photofinish_load::{Outcome, Stats};
 use photofinish_model::plan::{NextTrial, Plan};
 use photofinish_model::record::{Listener, Overrides, Trial};
+use photofinish_protocol::{TrialError, *};
 
 use super::client::{Inbox, RunnerClient};
 use super::{Conductor, Runners};
-use crate::protocol::*;
-use crate::trial::TrialError;
 
 /// What goes wrong with a request, in place of its usual answer.
 pub(super) enum Fault {
@@ -107,14 +106,19 @@ impl FakeRunner {
             (None, None) | (Some(Fault::NeverAnswers), _) => {}
             (Some(Fault::Fails(error)), _) => self.inbox.respond(number, Err(error)),
             (Some(Fault::IsLost), _) => self.inbox.news(News::Lost("it fell silent".into())),
-            (Some(Fault::WentSilent), _) => self.inbox.respond(number, Answer::new().with(load(4))),
+            (Some(Fault::WentSilent), _) => {
+                self.inbox.respond(number, Answer::default().with(load(4)))
+            }
         }
     }
 }
 
 /// The name of the request, and the response of a healthy host if it gives one.
 fn usual_answer(request: Request) -> (String, Option<Response>) {
-    use {HostRequest as H, LoadRequest as L, ServerRequest as S, ServicesRequest as V};
+    use HostRequest as H;
+    use LoadRequest as L;
+    use ServerRequest as S;
+    use ServicesRequest as V;
     let port = TestPort {
         address: ([192, 0, 2, 1], 7).into(),
         token: 0,

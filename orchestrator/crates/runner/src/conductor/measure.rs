@@ -6,14 +6,15 @@ use std::time::Duration;
 use photofinish_load::Part;
 use photofinish_model::plan::{Action, Event, Load, NextTrial, Role};
 use photofinish_model::record::{Happened, HostUse, Measurement};
+use photofinish_protocol::{
+    HostRequest, LoadAssignment, LoadRequest, LoadResult, Sampled, ServicesRequest, Started, Time,
+    TrialError,
+};
 
 use super::clock::{self, Clock};
 use super::server::ServerHandle;
 use super::{Conductor, merge};
-use crate::protocol::{
-    HostRequest, LoadAssignment, LoadRequest, LoadResult, Sampled, ServicesRequest, Started, Time,
-};
-use crate::trial::TrialError;
+use crate::trial::cut_to;
 
 pub(crate) struct Measured {
     pub taken: Measurement,
@@ -77,7 +78,7 @@ impl Conductor<'_> {
         }
         if matches!(cell.workload.load(), Load::Count { .. }) {
             for host in &mut sampled {
-                host.cut_to(load.elapsed_s);
+                cut_to(host, load.elapsed_s);
             }
         }
         let own = &mut sampled[runners.first(Role::Server)];

@@ -2,8 +2,7 @@
 
 use photofinish_load::Outcome;
 use photofinish_model::record::LoadPart;
-
-use crate::protocol::LoadResult;
+use photofinish_protocol::LoadResult;
 
 /// The whole load, and each stream's outcome over all hosts.
 pub(crate) fn load(parts: &[LoadResult]) -> (Outcome, Vec<Outcome>) {

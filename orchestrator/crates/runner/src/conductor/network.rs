@@ -2,9 +2,9 @@
 
 use anyhow::{Result, anyhow, bail};
 use photofinish_model::plan::{Plan, Program, Role};
+use photofinish_protocol::HostRequest;
 
 use super::Runners;
-use crate::protocol::HostRequest;
 use crate::trial::fixed_port;
 
 /// Nothing of a trial may be running. The error names each pair of hosts that fails.

@@ -11,11 +11,12 @@ use photofinish_load::Engine;
 use photofinish_model::plan::{Body, Database, Host, Plan, Program, Reach, Role};
 use photofinish_model::record;
 use photofinish_model::units::show_cpus;
+use photofinish_protocol::{
+    BuildRequest, HostRequest, Opened, Opening, Request, ServicesRequest, TrialError,
+};
 
 use super::{Conductor, Runners, network};
 use crate::host;
-use crate::protocol::{BuildRequest, HostRequest, Opened, Opening, Request, ServicesRequest};
-use crate::trial::TrialError;
 
 pub enum PrepareError {
     /// The matrix asks for something that a host cannot give.

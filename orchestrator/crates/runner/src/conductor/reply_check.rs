@@ -1,12 +1,11 @@
 //! Starts each server once before the race, so that a load host can compare their answers.
 
 use photofinish_model::plan::Role;
+use photofinish_protocol::{Difference, LoadRequest, TrialError};
 
 use super::Conductor;
 use super::server::ServerHandle;
-use crate::protocol::LoadRequest;
-use crate::trial::TrialError;
-use crate::trial::reply_check::{Difference, groups, may_write};
+use crate::trial::reply_check::{groups, may_write};
 
 impl Conductor<'_> {
     pub(super) async fn check_replies(&mut self) {

@@ -7,17 +7,16 @@ use futures_util::future::{LocalBoxFuture, join_all};
 use photofinish_model::plan::{Host, Plan, Reach, Role};
 use photofinish_model::record::LOCAL;
 use photofinish_model::units::show_duration;
+use photofinish_protocol::{
+    Answer, Environment, HostRequest, LoadRequest, Message, News, Request, ServerId, ServiceWork,
+    ServicesRequest, Time, TrialError,
+};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::client::{Inbox, RunnerClient};
 use super::reach;
 use crate::processes::ProcessTree;
-use crate::protocol::{
-    Answer, Answerable, Environment, HostRequest, LoadRequest, News, Request, ServerId,
-    ServiceWork, ServicesRequest, Time,
-};
-use crate::trial::TrialError;
 use crate::wire::SILENCE;
 
 /// An answer on its way. The request has been sent, so several hosts can work before any is awaited.
@@ -151,20 +150,20 @@ impl Runners {
     }
 
     /// The answer comes with the time of its arrival.
-    pub(super) fn timed_call<T: Answerable>(
+    pub(super) fn timed_call<T: Message>(
         &self,
         host: usize,
         request: impl FnOnce(Answer<T>) -> Request,
     ) -> Call<(T, Time)> {
         let client = self.clients[host].as_ref().expect("every host was reached");
-        let response = client.call(request(Answer::new()));
+        let response = client.call(request(Answer::default()));
         Box::pin(async {
             let (response, arrived) = response.await;
             Ok((Answer::read(response)?, arrived))
         })
     }
 
-    pub(super) fn call<T: Answerable>(
+    pub(super) fn call<T: Message>(
         &self,
         host: usize,
         request: impl FnOnce(Answer<T>) -> Request,
@@ -173,7 +172,7 @@ impl Runners {
         Box::pin(async { Ok(call.await?.0) })
     }
 
-    pub(super) fn host<T: Answerable>(
+    pub(super) fn host<T: Message>(
         &self,
         host: usize,
         request: impl FnOnce(Answer<T>) -> HostRequest,
@@ -182,7 +181,7 @@ impl Runners {
     }
 
     /// Gives each host its request, and returns their answers in order.
-    pub(super) fn every_host<T: Answerable>(
+    pub(super) fn every_host<T: Message>(
         &self,
         request: impl Fn(usize, Answer<T>) -> HostRequest,
     ) -> Call<Vec<T>> {
@@ -190,7 +189,7 @@ impl Runners {
         Box::pin(all((0..self.hosts.len()).map(call).collect()))
     }
 
-    pub(super) fn services<T: Answerable>(
+    pub(super) fn services<T: Message>(
         &self,
         request: impl FnOnce(Answer<T>) -> ServicesRequest,
     ) -> Call<T> {
@@ -207,7 +206,7 @@ impl Runners {
     }
 
     /// Its error names the host.
-    pub(super) fn load<T: Answerable>(
+    pub(super) fn load<T: Message>(
         &self,
         host: usize,
         request: impl FnOnce(Answer<T>) -> LoadRequest,
@@ -225,7 +224,7 @@ impl Runners {
     }
 
     /// Gives each load host its request, and returns their answers in order.
-    pub(super) fn every_load<T: Answerable>(
+    pub(super) fn every_load<T: Message>(
         &self,
         request: impl Fn(usize, Answer<T>) -> LoadRequest,
     ) -> Call<Vec<T>> {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use photofinish_model::plan::Role;
 use photofinish_model::record::Listener;
+use photofinish_protocol::{
+    Answer, Environment, LoadRequest, Message, Request, ServerId, ServerRequest, Started,
+    TrialError,
+};
 
 use super::Runners;
 use super::runners::Call;
-use crate::protocol::{
-    Answer, Answerable, Environment, LoadRequest, Request, ServerId, ServerRequest, Started,
-};
-use crate::trial::TrialError;
 
 /// How long the end of a server may take to be known, after its sockets have closed.
 const DYING: Duration = Duration::from_millis(100);
@@ -73,7 +73,7 @@ impl<'a> ServerHandle<'a> {
         self.call(ServerRequest::Stop)
     }
 
-    fn call<T: Answerable>(&self, request: impl FnOnce(Answer<T>) -> ServerRequest) -> Call<T> {
+    fn call<T: Message>(&self, request: impl FnOnce(Answer<T>) -> ServerRequest) -> Call<T> {
         let host = self.runners.first(Role::Server);
         self.runners
             .call(host, |answer| Request::Server(self.id, request(answer)))

@@ -1,9 +1,9 @@
 //! The course of a trial, against runners in memory.
 
 use photofinish_model::record::{Status, Trial};
+use photofinish_protocol::TrialError;
 
 use super::fake::{Conducted, Fault, conduct};
-use crate::trial::TrialError;
 
 const ONE_HOST: &str = r#"
     servers.async.builtin = "async"

@@ -7,13 +7,14 @@ use photofinish_load::{Outcome, Stats};
 use photofinish_model::plan::{NextTrial, Role};
 use photofinish_model::record::{Measurement, Status, Trial};
 use photofinish_model::units::show_duration;
+use photofinish_protocol::{
+    CellAddress, Environment, HostRequest, LoadRequest, ServicesRequest, TrialError,
+};
 
 use super::measure::Measured;
 use super::server::ServerHandle;
 use super::{Conductor, network};
 use crate::processes::Log;
-use crate::protocol::{CellAddress, Environment, HostRequest, LoadRequest, ServicesRequest};
-use crate::trial::TrialError;
 
 /// What a trial has gathered so far. It is kept even if the trial then fails.
 #[derive(Default)]
@@ -35,7 +36,7 @@ fn may_be_cut_off(load: &Outcome) -> bool {
 
 impl Conductor<'_> {
     /// Also returns the server's output. The error is a network that has come apart, in which the
-    /// trial says nothing about its server. `watched` asks for [`crate::News::Recent`].
+    /// trial says nothing about its server. `watched` asks for [`photofinish_protocol::News::Recent`].
     pub async fn trial(&self, next: NextTrial, watched: bool) -> Result<(Trial, String)> {
         let (started_at, started) = (SystemTime::now(), Instant::now());
         let mut gathered = Gathered::default();

@@ -8,12 +8,12 @@ use anyhow::Context;
 use photofinish_model::plan::Program;
 use photofinish_model::record::HostState;
 use photofinish_model::url::Url;
+use photofinish_protocol::{HostRequest, Response, Sampled};
 
 use crate::context::HostContext;
 use crate::host::reachability::{self, TestListener};
 use crate::host::{self, Journal, Pin, network};
 use crate::os;
-use crate::protocol::{HostRequest, Response, Sampled};
 use crate::trial::Samplers;
 
 #[derive(Default)]

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use anyhow::Context;
+use photofinish_protocol::{CellAddress, LoadRequest, Response};
 
 use crate::context::HostContext;
-use crate::protocol::{CellAddress, LoadRequest, Response};
 use crate::trial::{Loading, ReplyCheck, ServerLocation, checks, spec};
 
 #[derive(Default)]

@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::Result;
 use photofinish_model::plan::{Program, Server};
 use photofinish_model::record::Listener;
+use photofinish_protocol::{CellAddress, Environment, Response, ServerId, ServerRequest, Started};
 
 use crate::context::HostContext;
 use crate::os;
 use crate::processes::Log;
-use crate::protocol::{CellAddress, Environment, Response, ServerId, ServerRequest, Started};
 use crate::trial::{RunningServer, listeners};
 
 #[derive(Default)]

@@ -1,9 +1,9 @@
 //! The handler of the services.
 
 use anyhow::Context;
+use photofinish_protocol::{Response, ServicesRequest};
 
 use crate::context::HostContext;
-use crate::protocol::{Response, ServicesRequest};
 use crate::services::Services;
 
 /// `running` is `None` until they are started.

@@ -42,8 +42,7 @@ mod tests {
 
     use super::*;
     use crate::host::Journal;
-    use crate::protocol::Outbox;
-    use crate::wire::Sender;
+    use crate::wire::{Outbox, Sender};
 
     #[test]
     fn a_panic_restores_the_governor() {

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use super::Journal;
 use crate::os;
-use crate::protocol::Outbox;
+use crate::wire::Outbox;
 
 /// The files that make up one setting of the host, and the value that a run wants in them.
 pub(crate) struct Switch {

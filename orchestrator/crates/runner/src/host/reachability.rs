@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use photofinish_model::units::show_duration;
+use photofinish_protocol::TestPort;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-
-use crate::protocol::TestPort;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 

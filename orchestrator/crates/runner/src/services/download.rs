@@ -9,11 +9,12 @@ use anyhow::{Context, Result, ensure};
 use photofinish_model::files::sha256;
 use photofinish_model::record::Origin;
 use photofinish_model::secrets::mask_urls;
+use photofinish_protocol::News;
 
 use super::installed;
 use super::source::{Found, Needs};
 use crate::processes::Log;
-use crate::protocol::{News, Outbox};
+use crate::wire::Outbox;
 
 /// The major version of `compose.yaml`.
 const VERSION: &str = "17.9.0";

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use photofinish_contract::Service;
 use photofinish_model::plan::{Action, Cell, Event, Source, Transport};
 use photofinish_model::record::{Audit, Happened, Origin, Relay, ServiceState};
+use photofinish_protocol::TrialError;
 
 use super::client::{Client, LIMIT, bounded, within};
 use super::delay::{Delayed, RelayRoute};
@@ -13,7 +14,6 @@ use super::postgres::contents::Contents;
 use super::source::{self, Found, Needs, Refused};
 use super::supervisor::{SHUTDOWN_LIMIT, Supervised, Supervisor};
 use super::{download, installed, key, title, unusable};
-use crate::trial::TrialError;
 
 pub(crate) struct Running {
     service: Service,

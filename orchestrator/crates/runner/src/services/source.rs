@@ -11,8 +11,8 @@ use super::postgres::{contents, settings, url};
 use super::supervisor::Supervisor;
 use super::{compose, download, installed, key, memcached, title};
 use crate::processes;
-use crate::protocol::Outbox;
 use crate::scratch::Scratch;
+use crate::wire::Outbox;
 
 /// What a run asks of one service.
 pub(crate) struct Needs<'a> {

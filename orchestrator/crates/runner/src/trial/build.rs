@@ -4,11 +4,10 @@ use std::path::Path;
 
 use anyhow::ensure;
 use photofinish_model::plan::{Program, Requirement, Server};
+use photofinish_protocol::{BuildRequest, Environment, Response, TrialError};
 
-use super::TrialError;
 use crate::context::HostContext;
 use crate::processes::{Launch, Log, Reaper};
-use crate::protocol::{BuildRequest, Environment, Response};
 
 pub(crate) async fn handle(context: &HostContext, request: BuildRequest) -> Response {
     let server = |cell: usize| &context.plan.cells[cell].server;

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use photofinish_load::{Control, Outcome, Point, Shape, Spec};
 use photofinish_model::units::show_duration;
+use photofinish_protocol::{LoadResult, News};
 use tokio::task::JoinSet;
 use tokio::time::{sleep_until, timeout};
 
-use crate::protocol::{LoadResult, News, Outbox};
+use crate::wire::Outbox;
 
 /// How often live figures are sent: twice for each redraw, so that a short trial gets some too.
 const LIVE: Duration = Duration::from_millis(500);

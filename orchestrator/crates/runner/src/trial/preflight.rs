@@ -3,8 +3,8 @@
 
 use photofinish_model::plan::{Cell, Load, Program};
 use photofinish_model::units::show_cpus;
+use photofinish_protocol::TrialError;
 
-use super::TrialError;
 use crate::os;
 
 /// Its stack and its signal stack, each with a guard page.

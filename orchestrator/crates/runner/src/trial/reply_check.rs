@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use photofinish_load::Reply;
 use photofinish_model::plan::{Cell, Class, Plan};
-use serde::{Deserialize, Serialize};
+use photofinish_protocol::Difference;
 
 use super::difference::{Observed, difference};
 use super::{ServerLocation, checks, spec};
@@ -22,14 +22,6 @@ struct Recorded {
     observed: Observed,
     /// What it says depends on what was written before, so it cannot be compared.
     unsteady: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Difference {
-    pub cell: usize,
-    pub text: String,
-    /// False if an earlier cell has it too, from the same server and request.
-    pub is_new: bool,
 }
 
 /// A server as it is started, and what it is asked.

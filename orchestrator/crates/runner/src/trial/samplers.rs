@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use photofinish_model::plan::{Load, Role};
 use photofinish_model::record::{LinkUse, Moment};
+use photofinish_protocol::{CellAddress, Sampled, ServerId};
 use tokio::task::JoinHandle;
 
 use super::snapshot::Subjects;
 use super::{pool, usage};
 use crate::context::HostContext;
 use crate::os;
-use crate::protocol::{CellAddress, Sampled, ServerId};
 
 /// The last sample comes this early, while the load is still at full strength.
 pub(crate) const MARGIN: Duration = Duration::from_millis(10);
@@ -126,28 +126,26 @@ impl Samplers {
     }
 }
 
-impl Sampled {
-    /// The end of a fixed count reaches the samplers late. Nothing worked meanwhile, so that time
-    /// would dilute every rate.
-    pub(crate) fn cut_to(&mut self, load_s: f64) {
-        if let Some(link) = self.link.as_mut().filter(|_| load_s > 0.0) {
-            let dilution = (self.span_s / load_s).max(1.0);
-            link.sent *= dilution;
-            link.received *= dilution;
-        }
-        self.resources = self.resources.take().and_then(|mut resources| {
-            let surplus_s = (resources.series.last()?.at_s - load_s).max(0.0);
-            resources.elapsed_s -= surplus_s;
-            for cpu in &mut resources.cpus {
-                cpu.idle_s = (cpu.idle_s - surplus_s).max(0.0);
-            }
-            let last = resources.series.pop()?;
-            resources.series.retain(|moment| moment.at_s < load_s);
-            let at_s = last.at_s - surplus_s;
-            resources.series.push(Moment { at_s, ..last });
-            (resources.elapsed_s >= usage::SHORTEST.as_secs_f64()).then_some(resources)
-        });
+/// The end of a fixed count reaches the samplers late. Nothing worked meanwhile, so that time
+/// would dilute every rate.
+pub(crate) fn cut_to(sampled: &mut Sampled, load_s: f64) {
+    if let Some(link) = sampled.link.as_mut().filter(|_| load_s > 0.0) {
+        let dilution = (sampled.span_s / load_s).max(1.0);
+        link.sent *= dilution;
+        link.received *= dilution;
     }
+    sampled.resources = sampled.resources.take().and_then(|mut resources| {
+        let surplus_s = (resources.series.last()?.at_s - load_s).max(0.0);
+        resources.elapsed_s -= surplus_s;
+        for cpu in &mut resources.cpus {
+            cpu.idle_s = (cpu.idle_s - surplus_s).max(0.0);
+        }
+        let last = resources.series.pop()?;
+        resources.series.retain(|moment| moment.at_s < load_s);
+        let at_s = last.at_s - surplus_s;
+        resources.series.push(Moment { at_s, ..last });
+        (resources.elapsed_s >= usage::SHORTEST.as_secs_f64()).then_some(resources)
+    });
 }
 
 /// The traffic of the fullest of `interfaces`, or else of the busiest.
@@ -205,7 +203,7 @@ mod tests {
             span_s: 1.5,
             ..Sampled::default()
         };
-        sampled.cut_to(load_s);
+        cut_to(&mut sampled, load_s);
         sampled
     }
 

@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use photofinish_contract::Status;
 use photofinish_model::plan::{Cell, Program, Server};
+use photofinish_protocol::Environment;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{ServerLocation, checks};
 use crate::context::HostContext;
 use crate::os;
 use crate::processes::{self, Launch, Log, ProcessTree, Reaper};
-use crate::protocol::Environment;
 
 /// A built-in server gets these from us or not at all: it must never reach the user's own database.
 const OWN_VARIABLES: [&str; 5] = [

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 use photofinish_load::{Class, Expect, Request, Spec, Values};
 use photofinish_model::plan::{self, Body, Cell};
+use photofinish_protocol::LoadAssignment;
 
 use super::ServerLocation;
 use crate::context::HostContext;
-use crate::protocol::LoadAssignment;
 
 /// Odd, and with its bits well spread, so that the streams' seeds lie far apart.
 const SEED_STEP: u64 = 0x9e37_79b9_7f4a_7c15;

@@ -7,8 +7,8 @@ use photofinish_model::plan::{Cell, Plan};
 
 use super::script::Script;
 use super::{Postgres, connect, first_value, routes, url};
-use crate::protocol::Outbox;
 use crate::services::client::bounded;
+use crate::wire::Outbox;
 
 const READ_ONLY: &str = "default_transaction_read_only=on";
 const HOW_TO_ALLOW: &str = "this database is not the run's own. If the run may change it, set `postgres.allow_writes = true`";

@@ -1,4 +1,4 @@
-//! The messages between the conductor and a runner.
+//! Internal to photofinish: the messages between the conductor and a runner.
 //!
 //! A runner has a handler for the host, the services, builds and the load, and one for each server
 //! that is alive. They work side by side, each on one request, which a new request to that handler
@@ -6,6 +6,7 @@
 //! into the plan's cells.
 
 mod answer;
+mod error;
 mod news;
 
 use std::collections::BTreeMap;
@@ -22,14 +23,12 @@ use photofinish_model::record::{
 };
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::answer::{Answer, Answerable, Response};
+pub use self::answer::{Answer, Message, Response};
+pub use self::error::TrialError;
 pub use self::news::News;
-pub(crate) use self::news::Outbox;
-use crate::trial::TrialError;
-use crate::trial::reply_check::Difference;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum ToRunner {
+pub enum ToRunner {
     /// Its number comes back with the response.
     Request(u64, Request),
     /// Stop everything, restore the host and end.
@@ -37,7 +36,7 @@ pub(crate) enum ToRunner {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum FromRunner {
+pub enum FromRunner {
     News(News),
     Response(u64, Response),
     /// The runner has restored its host, and says no more.
@@ -45,7 +44,7 @@ pub(crate) enum FromRunner {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Request {
+pub enum Request {
     /// First, and once. It starts nothing.
     Open(Box<Opening>, Answer<Opened>),
     /// Answered at once, whatever else is under way.
@@ -58,7 +57,7 @@ pub(crate) enum Request {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Opening {
+pub struct Opening {
     pub plan: Plan,
     /// The part that this runner plays.
     pub host: Host,
@@ -68,7 +67,7 @@ pub(crate) struct Opening {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Opened {
+pub struct Opened {
     pub address: Option<IpAddr>,
     pub cpus: Cpus,
     /// Equal for hosts that are one machine, such as two containers on it.
@@ -78,13 +77,13 @@ pub(crate) struct Opened {
 }
 
 impl Opened {
-    pub(crate) fn is_same_machine(&self, other: &Self) -> bool {
+    pub fn is_same_machine(&self, other: &Self) -> bool {
         !self.boot.is_empty() && self.boot == other.boot
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum HostRequest {
+pub enum HostRequest {
     /// Listen on this port of the host's address, so that the others can show that they reach it.
     Listen(u16, Answer<TestPort>),
     Connect(TestPort, Answer<()>),
@@ -100,14 +99,14 @@ pub(crate) enum HostRequest {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct TestPort {
+pub struct TestPort {
     pub address: SocketAddr,
     /// What it sends, and no other listener would.
     pub token: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Sampled {
+pub struct Sampled {
     pub resources: Option<Resources>,
     pub pool: Option<PoolSamples>,
     pub link: Option<LinkUse>,
@@ -118,10 +117,10 @@ pub(crate) struct Sampled {
 }
 
 /// The variables that lead a server to its services.
-pub(crate) type Environment = Vec<(String, String)>;
+pub type Environment = Vec<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum ServicesRequest {
+pub enum ServicesRequest {
     Start(Answer<BTreeMap<Service, ServiceState>>),
     /// For a build that gets pools of these sizes.
     Environment(BTreeMap<Service, u32>, Answer<Environment>),
@@ -138,14 +137,14 @@ pub(crate) enum ServicesRequest {
 
 /// What the services did for one trial.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct ServiceWork {
+pub struct ServiceWork {
     /// A service that was restarted has none.
     pub audits: Vec<Audit>,
     pub relay: Option<Relay>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum BuildRequest {
+pub enum BuildRequest {
     /// Check the `requires` of this cell's server.
     Require(usize, Answer<()>),
     /// Run the `build` of this cell's server.
@@ -154,10 +153,10 @@ pub(crate) enum BuildRequest {
 
 /// Names one start of a server, from `Start` to `Stop`. The conductor chooses it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct ServerId(pub u64);
+pub struct ServerId(pub u64);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum ServerRequest {
+pub enum ServerRequest {
     /// Start this cell's server, and wait for its first reply.
     Start(usize, Environment, Answer<Started>),
     /// Answered only if the server ends, with an error that names this stage.
@@ -169,7 +168,7 @@ pub(crate) enum ServerRequest {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Started {
+pub struct Started {
     pub at: CellAddress,
     pub listener: Listener,
     pub after: Duration,
@@ -179,14 +178,14 @@ pub(crate) struct Started {
 
 /// A cell, and where its server listens.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct CellAddress {
+pub struct CellAddress {
     pub cell: usize,
     /// `None` for a server that was given by `url`, which each host looks up for itself.
     pub address: Option<ServerAddress>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum LoadRequest {
+pub enum LoadRequest {
     /// Wait for this cell's server, which was given by `url`. The answer is how long that took.
     Await(usize, Answer<Duration>),
     /// Send the requests of these cells to one server, and remember its replies.
@@ -210,9 +209,18 @@ pub(crate) enum LoadRequest {
     Probe(CellAddress, usize, Duration, Answer<bool>),
 }
 
+/// How a cell's server answered unlike the one that it is compared with.
+#[derive(Serialize, Deserialize)]
+pub struct Difference {
+    pub cell: usize,
+    pub text: String,
+    /// False if an earlier cell has it too, from the same server and request.
+    pub is_new: bool,
+}
+
 /// What a load host is to make of a cell's load.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct LoadAssignment {
+pub struct LoadAssignment {
     pub part: Part,
     /// The rate to try, in a capacity search.
     pub rate: Option<f64>,
@@ -222,7 +230,7 @@ pub(crate) struct LoadAssignment {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct LoadResult {
+pub struct LoadResult {
     /// For each stream: its outcome, and how long it went on after its last ok reply, roughly.
     pub streams: Vec<(Outcome, Duration)>,
     /// The share of the window for which the busiest CPU made load.
@@ -233,16 +241,16 @@ pub(crate) struct LoadResult {
 
 /// Seconds on the monotonic clock of one process.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Time(pub f64);
+pub struct Time(pub f64);
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 impl Time {
-    pub(crate) fn now() -> Self {
+    pub fn now() -> Self {
         Self(EPOCH.elapsed().as_secs_f64())
     }
 
-    pub(crate) fn instant(self) -> Instant {
+    pub fn instant(self) -> Instant {
         *EPOCH + Duration::from_secs_f64(self.0.max(0.0))
     }
 }
