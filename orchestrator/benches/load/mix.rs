@@ -35,7 +35,7 @@ pub(crate) fn command(engine: &str, job: &Job) -> anyhow::Result<Command> {
         (1.0, "/get"),
     ]
     .map(class);
-    let target = ServerAddress {
+    let address = ServerAddress {
         addrs: vec![job.addr],
         host: job.addr.to_string(),
     };
@@ -47,7 +47,7 @@ pub(crate) fn command(engine: &str, job: &Job) -> anyhow::Result<Command> {
         pipeline: job.pipeline,
         duration: Duration::from_secs(job.seconds.into()),
         engine: engine.parse()?,
-        ..Spec::new(target, classes[0].clone(), shape)
+        ..Spec::new(address, classes[0].clone(), shape)
     };
     let mut command = Command::new(std::env::current_exe()?);
     command.env(VARIABLE, serde_json::to_string(&spec)?);

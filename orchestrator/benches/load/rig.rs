@@ -56,12 +56,12 @@ impl Rig {
             addr,
             url: format!("http://{addr}/get"),
         };
-        let target = ServerAddress {
+        let address = ServerAddress {
             addrs: vec![addr],
             host: addr.to_string(),
         };
         for _ in 0..500 {
-            if probe(&target, &Request::get("/get"), Duration::from_secs(1)).is_ok() {
+            if probe(&address, &Request::get("/get"), Duration::from_secs(1)).is_ok() {
                 return Ok(server);
             }
             std::thread::sleep(Duration::from_millis(10));

@@ -105,7 +105,7 @@ fn measure(kind: Kind, side: Side, server_cpu: usize, load_cpu: usize) -> Sample
     pin(server_cpu);
     let server = Server::start(kind, side, &port);
     pin(load_cpu);
-    let target = ServerAddress {
+    let address = ServerAddress {
         addrs: vec![port.address()],
         host: "localhost".into(),
     };
@@ -122,7 +122,7 @@ fn measure(kind: Kind, side: Side, server_cpu: usize, load_cpu: usize) -> Sample
         timeout: Duration::from_secs(5),
         ready: Some("/get".into()),
         own_cpus: true,
-        ..Spec::new(target, Class::new(Request::get("/get"), expect), shape)
+        ..Spec::new(address, Class::new(Request::get("/get"), expect), shape)
     };
     let control = Control::default();
     let (outcome, per_cpu_second) = std::thread::scope(|scope| {

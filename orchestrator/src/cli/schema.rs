@@ -8,11 +8,11 @@ use super::exit::{CommandError, deliver};
 pub(crate) struct Args {
     /// Whose schema
     #[arg(value_enum)]
-    file: File,
+    file: Schema,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum File {
+enum Schema {
     /// A matrix file, for editors
     Matrix,
     /// results.json
@@ -21,8 +21,8 @@ enum File {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
     match args.file {
-        File::Matrix => deliver(&photofinish_matrix::schema())?,
-        File::Results => deliver(&photofinish_report::schema())?,
+        Schema::Matrix => deliver(&photofinish_matrix::schema())?,
+        Schema::Results => deliver(&photofinish_report::schema())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use may::coroutine::{self, JoinHandle};
 use may::sync::Blocker;
 use photofinish_sync::Sleeper;
+
 pub(crate) use socket::{ParkingSocket, SocketIo};
 pub(crate) use timed::TimedStream;
 

@@ -1,7 +1,6 @@
 //! The endpoints.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{io, thread};
 
 use photofinish_contract::memcached::QUOTE_POINTER;

@@ -3,8 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use photofinish_contract::{
     CallResult, Caller, Effect, Ledger, PoolEntry, PoolSettings, PoolUse, Service, Unavailable,

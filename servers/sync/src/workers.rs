@@ -1,7 +1,6 @@
 //! The pool of threads: fixed, or growing slowly while requests wait.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 use std::{io, thread};
 

@@ -142,7 +142,7 @@ impl<'a> Driver<'a> {
         let closed = matches!(spec.shape, Shape::Closed { .. } | Shape::Count { .. });
         let mut driver = Self {
             exchange,
-            addrs: &spec.target.addrs,
+            addrs: &spec.address.addrs,
             addr,
             connect_failure: Failure::Refused,
             pipeline,

@@ -30,12 +30,16 @@ pub struct Reply {
 }
 
 /// Makes one request on a fresh connection, all within `timeout`.
-pub fn probe(target: &ServerAddress, request: &Request, timeout: Duration) -> Result<Reply, Error> {
-    target.validate()?;
+pub fn probe(
+    address: &ServerAddress,
+    request: &Request,
+    timeout: Duration,
+) -> Result<Reply, Error> {
+    address.validate()?;
     request.validate()?;
     let deadline = Deadline::new(timeout, None);
-    let (socket, _) = deadline.connect(target, 0)?;
-    let (reply, _) = deadline.exchange(&socket, target, request)?;
+    let (socket, _) = deadline.connect(address, 0)?;
+    let (reply, _) = deadline.exchange(&socket, address, request)?;
     Ok(reply)
 }
 
@@ -65,10 +69,10 @@ pub(crate) fn prove_connections(spec: &Spec, path: &str, control: &Control) -> P
     {
         let deadline = Deadline::new(spec.timeout.min(PROOF_TIME), Some(control));
         let attempt = deadline
-            .connect(&spec.target, proven.addr)
+            .connect(&spec.address, proven.addr)
             .and_then(|(socket, addr)| {
                 proven.addr = addr;
-                let (_, reusable) = deadline.exchange(&socket, &spec.target, &request)?;
+                let (_, reusable) = deadline.exchange(&socket, &spec.address, &request)?;
                 Ok(reusable.then_some(socket))
             });
         match attempt {
@@ -113,14 +117,14 @@ impl<'a> Deadline<'a> {
     }
 
     /// Tries every address, from the one numbered `first`, and says which worked.
-    fn connect(self, target: &ServerAddress, first: usize) -> Result<(OwnedFd, usize), Error> {
-        let count = target.addrs.len();
+    fn connect(self, address: &ServerAddress, first: usize) -> Result<(OwnedFd, usize), Error> {
+        let count = address.addrs.len();
         let mut error = Error::TimedOut(self.timeout);
         for tried in 0..count {
             let addr = (first + tried) % count;
             // An address that never answers must leave time for the others.
             let turn = Self::new(self.left() / (count - tried) as u32, self.control);
-            let result = match socket::connect(target.addrs[addr]) {
+            let result = match socket::connect(address.addrs[addr]) {
                 Ok(socket) if turn.wait(&socket, PollFlags::OUT).is_err() => continue,
                 Ok(socket) => socket::handshake_result(&socket).map(|()| socket),
                 Err(failure) => Err(failure),
@@ -138,10 +142,10 @@ impl<'a> Deadline<'a> {
     fn exchange(
         self,
         socket: &OwnedFd,
-        target: &ServerAddress,
+        address: &ServerAddress,
         request: &Request,
     ) -> Result<(Reply, bool), Error> {
-        let wire = request.encode(&target.host, true);
+        let wire = request.encode(&address.host, true);
         let mut unwritten = &wire[..];
         let (mut parser, mut heads) = (Parser::default(), Heads::default());
         let (mut body, mut truncated) = (Vec::new(), false);

@@ -71,7 +71,7 @@ pub enum Shape {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
-    pub target: ServerAddress,
+    pub address: ServerAddress,
     /// Each request is of one of these, drawn by weight.
     pub classes: Vec<Class>,
     /// Of all parts together.
@@ -178,9 +178,9 @@ impl Shape {
 impl Spec {
     /// The whole of a load on one unpinned thread: kept connections, no warm-up, a window of
     /// 10 s and a timeout of 30 s.
-    pub fn new(target: ServerAddress, class: Class, shape: Shape) -> Self {
+    pub fn new(address: ServerAddress, class: Class, shape: Shape) -> Self {
         Self {
-            target,
+            address,
             classes: vec![class],
             shape,
             rate_changes: Vec::new(),
@@ -201,7 +201,7 @@ impl Spec {
 
     /// Checks everything that can be checked without touching the machine.
     pub fn validate(&self) -> Result<(), Error> {
-        self.target.validate()?;
+        self.address.validate()?;
         require(
             (1..=MAX_CLASSES).contains(&self.classes.len()),
             format!("a load has from 1 to {MAX_CLASSES} kinds of request"),

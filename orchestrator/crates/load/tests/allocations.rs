@@ -68,7 +68,7 @@ fn steady_allocations(
 ) -> u64 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let addr = listener.local_addr().unwrap();
-    let target = ServerAddress {
+    let address = ServerAddress {
         addrs: vec![addr],
         host: "test".into(),
     };
@@ -81,7 +81,7 @@ fn steady_allocations(
         pipeline,
         duration: Duration::from_secs(60),
         engine,
-        ..Spec::new(target, Class::new(Request::get("/!"), expect), shape)
+        ..Spec::new(address, Class::new(Request::get("/!"), expect), shape)
     };
     if mix {
         let mut drawn = spec.classes[0].clone();

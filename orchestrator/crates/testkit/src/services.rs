@@ -322,9 +322,9 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn start(target: SocketAddr, delay: Duration) -> Relay {
+    pub fn start(upstream: SocketAddr, delay: Duration) -> Relay {
         let mut child = Command::new(photofinish())
-            .args(["relay", "127.0.0.1:0", &target.to_string()])
+            .args(["relay", "127.0.0.1:0", &upstream.to_string()])
             .arg(format!("{}us", delay.as_micros()))
             .stdout(Stdio::piped())
             .spawn()

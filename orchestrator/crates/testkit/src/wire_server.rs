@@ -167,7 +167,7 @@ fn serve(stream: &TcpStream, connection: u64, state: &Shared, script: &impl Fn(&
 }
 
 pub fn spec(addr: SocketAddr, engine: Engine, shape: Shape) -> Spec {
-    let target = ServerAddress {
+    let address = ServerAddress {
         addrs: vec![addr],
         host: "test".into(),
     };
@@ -176,7 +176,7 @@ pub fn spec(addr: SocketAddr, engine: Engine, shape: Shape) -> Spec {
         timeout: Duration::from_secs(20),
         engine,
         seed: 1,
-        ..Spec::new(target, get("/"), shape)
+        ..Spec::new(address, get("/"), shape)
     }
 }
 

@@ -118,7 +118,7 @@ impl Args {
     pub(super) fn spec(&self) -> anyhow::Result<Spec> {
         let url = Url::parse(&self.url)?;
         let (shape, request) = (self.shape()?, self.request(&url)?);
-        let target = url.resolve()?;
+        let address = url.resolve()?;
         let allowed = allowed_cpus()?;
         let threads = self.threads.map_or(allowed.len(), usize::from);
         let bytes = |text: &Option<String>| text.clone().map(String::into_bytes);
@@ -138,10 +138,10 @@ impl Args {
             engine: self.engine,
             // Short enough to survive a reader that holds JSON numbers as doubles.
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-            ..Spec::new(target, Class::new(request, expect), shape)
+            ..Spec::new(address, Class::new(request, expect), shape)
         };
         spec.validate()?;
-        spec.own_cpus = has_own_cpus(&spec.target, spec.threads() as usize, allowed.len());
+        spec.own_cpus = has_own_cpus(&spec.address, spec.threads() as usize, allowed.len());
         Ok(spec)
     }
 
@@ -190,8 +190,8 @@ impl Args {
 }
 
 /// Busy-waiting makes send times exact, but must not take a CPU that a local server needs.
-fn has_own_cpus(target: &ServerAddress, threads: usize, allowed: usize) -> bool {
-    let mut ips = target.addrs.iter().map(|addr| addr.ip().to_canonical());
+fn has_own_cpus(address: &ServerAddress, threads: usize, allowed: usize) -> bool {
+    let mut ips = address.addrs.iter().map(|addr| addr.ip().to_canonical());
     let local = ips.any(|ip| ip.is_loopback() || ip.is_unspecified());
     let machine = photofinish_runner::os::machine_cpus().unwrap_or(allowed);
     threads <= allowed && (!local || threads < machine)

@@ -14,7 +14,7 @@ use crate::*;
 const MS: Nanos = MILLISECOND;
 
 fn spec(shape: Shape, warmup_s: u64, duration_s: u64) -> Spec {
-    let target = ServerAddress {
+    let address = ServerAddress {
         addrs: vec![([127, 0, 0, 1], 1).into()],
         host: "test".into(),
     };
@@ -22,7 +22,7 @@ fn spec(shape: Shape, warmup_s: u64, duration_s: u64) -> Spec {
         warmup: Duration::from_secs(warmup_s),
         duration: Duration::from_secs(duration_s),
         seed: 1,
-        ..Spec::new(target, get("/"), shape)
+        ..Spec::new(address, get("/"), shape)
     }
 }
 

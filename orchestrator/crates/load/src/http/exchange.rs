@@ -1,7 +1,7 @@
 //! A load's classes of request, prepared once for all connections: what to send and what to expect.
 
 use super::check::Check;
-use super::request::Framing;
+use super::request::BodyFraming;
 use crate::mix::{Key, KeySource, Text, Weights};
 use crate::{Class, Nanos, Spec};
 
@@ -18,7 +18,7 @@ pub(super) struct Prepared<'a> {
     before_path: String,
     path: Text<'a>,
     after_path: String,
-    framing: Framing,
+    framing: BodyFraming,
     body: Text<'a>,
     pub bodiless: bool,
     pub keep_alive: bool,
@@ -47,7 +47,7 @@ impl<'a> Exchange<'a> {
         let plain = match &classes[..] {
             [only] if only.path.is_fixed() && only.body.is_fixed() => {
                 let request = &spec.classes[0].request;
-                let request = request.encode(&spec.target.host, spec.keep_alive);
+                let request = request.encode(&spec.address.host, spec.keep_alive);
                 let copies = (WRITE_BYTES / request.len()).clamp(1, spec.pipeline as usize);
                 Some(Plain {
                     wire: request.repeat(copies),
@@ -118,7 +118,7 @@ impl<'a> Prepared<'a> {
         Self {
             before_path: format!("{} ", request.method),
             path: Text::path(class),
-            after_path: request.after_path(&spec.target.host, spec.keep_alive),
+            after_path: request.after_path(&spec.address.host, spec.keep_alive),
             framing: request.framing(),
             body: Text::body(class),
             bodiless: request.is_head(),

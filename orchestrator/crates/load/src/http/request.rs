@@ -118,7 +118,7 @@ impl Request {
         wire
     }
 
-    /// The head from the end of the path up to where [`Framing::write`] goes on.
+    /// The head from the end of the path up to where [`BodyFraming::write`] goes on.
     pub(super) fn after_path(&self, host: &str, keep_alive: bool) -> String {
         let mut head = String::from(" HTTP/1.1\r\n");
         let mut add = |name: &str, value: &str| head.extend([name, ": ", value, "\r\n"]);
@@ -134,27 +134,27 @@ impl Request {
         head
     }
 
-    pub(super) fn framing(&self) -> Framing {
+    pub(super) fn framing(&self) -> BodyFraming {
         let has_body = !self.body.is_empty() || matches!(&*self.method, "POST" | "PUT" | "PATCH");
         if self.header("Transfer-Encoding").is_some() {
-            Framing::Chunked
+            BodyFraming::Chunked
         } else if has_body && self.header("Content-Length").is_none() {
-            Framing::Length
+            BodyFraming::Length
         } else {
-            Framing::AsGiven
+            BodyFraming::AsGiven
         }
     }
 }
 
 /// How the end of a request's body is made known.
 #[derive(Clone, Copy)]
-pub(super) enum Framing {
+pub(super) enum BodyFraming {
     AsGiven,
     Length,
     Chunked,
 }
 
-impl Framing {
+impl BodyFraming {
     /// Ends the head and frames the `length` bytes that `body` writes.
     #[inline]
     pub(crate) fn write<Out: FnMut(&[u8])>(

@@ -41,7 +41,7 @@ on_both_engines! {
         let (server, (_held, dead)) = (Server::replying(OK), dead_port());
         for ready in [None, Some("/".to_string())] {
             let mut spec = server.spec(engine, count(4, 40));
-            (spec.target.addrs, spec.ready) = (vec![dead, server.addr, dead], ready);
+            (spec.address.addrs, spec.ready) = (vec![dead, server.addr, dead], ready);
             assert_eq!(load(&spec).1.requests, all_ok(40));
         }
     }

@@ -5,8 +5,8 @@ use std::io::Write;
 use photofinish_load::{Engine, Error, Failure, Reply, Request, ServerAddress, probe};
 use photofinish_testkit::wire_server::*;
 
-fn target(server: &Server) -> ServerAddress {
-    server.spec(Engine::Auto, count(1, 1)).target
+fn address(server: &Server) -> ServerAddress {
+    server.spec(Engine::Auto, count(1, 1)).address
 }
 
 #[test]
@@ -15,8 +15,8 @@ fn a_probe_returns_the_reply_from_the_address_that_works() {
         b"HTTP/1.1 404 No\r\ncontent-type: text/plain\r\nTransfer-Encoding: chunked\r\n\r\n\
           2\r\nno\r\n2\r\npe\r\n0\r\n\r\n",
     );
-    let ((_held, dead), mut target) = (dead_port(), target(&server));
-    target.addrs.insert(0, dead);
+    let ((_held, dead), mut address) = (dead_port(), address(&server));
+    address.addrs.insert(0, dead);
     let expected = Reply {
         status: 404,
         content_type: Some("text/plain".into()),
@@ -24,12 +24,12 @@ fn a_probe_returns_the_reply_from_the_address_that_works() {
         truncated: false,
     };
     assert_eq!(
-        probe(&target, &Request::get("/"), ms(20_000)).unwrap(),
+        probe(&address, &Request::get("/"), ms(20_000)).unwrap(),
         expected
     );
 
-    target.addrs.pop();
-    let refused = probe(&target, &Request::get("/"), ms(20_000));
+    address.addrs.pop();
+    let refused = probe(&address, &Request::get("/"), ms(20_000));
     assert!(matches!(refused, Err(Error::Failed(Failure::Refused))));
 }
 
@@ -41,7 +41,7 @@ fn a_probes_timeout_covers_the_whole_reply() {
             std::thread::sleep(ms(10));
         }
     });
-    let result = probe(&target(&server), &Request::get("/"), ms(200));
+    let result = probe(&address(&server), &Request::get("/"), ms(200));
     assert!(matches!(result, Err(Error::TimedOut(_))));
 }
 
@@ -52,6 +52,6 @@ fn a_probe_keeps_only_the_start_of_a_huge_body() {
         turn.write(&vec![b'x'; 17 << 20]);
         turn.close();
     });
-    let reply = probe(&target(&server), &Request::get("/"), ms(20_000)).unwrap();
+    let reply = probe(&address(&server), &Request::get("/"), ms(20_000)).unwrap();
     assert_eq!((reply.body.len(), reply.truncated), (16 << 20, true));
 }

@@ -20,7 +20,7 @@ const SHORT_WINDOW_S: f64 = 10.0;
 const SECONDS_UP_TO: f64 = 180.0;
 
 /// How the time of a table's trials is cut up and shown.
-struct Timeline {
+struct TimeAxis {
     window_s: f64,
     step_s: u64,
     /// How many times longer every time is shown than it was.
@@ -48,7 +48,7 @@ pub(crate) fn charts(
     };
     let cells = subject.selected(selection);
     let all: Vec<_> = selection.places.iter().flat_map(|&at| trials(at)).collect();
-    let timeline = Timeline::new(subject, &all);
+    let timeline = TimeAxis::new(subject, &all);
 
     let chart = |name, title, unit, notes: &[String], dots: &dyn Fn(usize) -> Vec<Dot>| {
         let lines = subject.lines(selection, dots);
@@ -111,7 +111,7 @@ pub(crate) fn charts(
     charts.into_iter().flatten().collect()
 }
 
-impl Timeline {
+impl TimeAxis {
     fn new(subject: &Subject, trials: &[&Measurement]) -> Self {
         let windows = trials.iter().map(|trial| trial.load.elapsed_s);
         let window_s = windows.fold(0.0, f64::max);

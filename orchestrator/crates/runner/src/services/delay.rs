@@ -21,7 +21,7 @@ const BRIEF: Duration = Duration::from_millis(100);
 /// Where each trial's relay listens, and where it leads.
 pub(crate) struct RelayRoute {
     listen: Endpoint,
-    target: Endpoint,
+    upstream: Endpoint,
 }
 
 /// A relay in use.
@@ -36,9 +36,9 @@ pub(crate) struct Delayed {
 
 impl RelayRoute {
     pub(crate) async fn new(url: &str, private: bool, needs: &Needs<'_>) -> Result<Self> {
-        let target = bounded(url::endpoint(url)).await?;
+        let upstream = bounded(url::endpoint(url)).await?;
         // PostgreSQL may trust whoever can reach it, so the relay is open to as few as can be.
-        let listen = match target {
+        let listen = match upstream {
             Endpoint::Unix(_) => {
                 let folder = needs.scratch.path().join("relay");
                 std::fs::DirBuilder::new().mode(0o700).create(&folder)?;
@@ -49,7 +49,7 @@ impl RelayRoute {
             }
             Endpoint::Tcp(_) => Endpoint::Tcp((IpAddr::from(Ipv4Addr::LOCALHOST), 0).into()),
         };
-        Ok(Self { listen, target })
+        Ok(Self { listen, upstream })
     }
 
     pub(crate) async fn open(
@@ -60,7 +60,7 @@ impl RelayRoute {
     ) -> Result<Delayed> {
         let args = relay::Args {
             listen: self.listen.clone(),
-            target: self.target.clone(),
+            upstream: self.upstream.clone(),
             delay,
         };
         let (pid, listening) = bounded(supervisor.start_relay(args)).await?;

@@ -62,7 +62,7 @@ impl Endpoint {
 pub struct Args {
     /// IP:PORT, or the absolute path of a Unix socket
     pub listen: Endpoint,
-    pub target: Endpoint,
+    pub upstream: Endpoint,
     /// Added to each round trip
     #[arg(value_parser = humantime::parse_duration)]
     pub delay: Duration,
@@ -81,7 +81,7 @@ pub(crate) fn main(args: &Args) -> Result<Infallible> {
     let mut relay = Relay {
         poller: Poller::new(TIMER)?,
         listener,
-        target: args.target.address()?,
+        upstream: args.upstream.address()?,
         one_way: args.delay / 2,
         connections: HashMap::new(),
         accepted: 0,
@@ -98,7 +98,7 @@ fn socket(address: &SockAddr) -> io::Result<Socket> {
 struct Relay {
     poller: Poller,
     listener: Socket,
-    target: SockAddr,
+    upstream: SockAddr,
     one_way: Duration,
     connections: HashMap<u64, Connection>,
     accepted: u64,
@@ -147,8 +147,12 @@ impl Relay {
             Err(error) => return Err(error),
         };
         client.set_nonblocking(true)?;
-        let connection =
-            Connection::open(client, socket(&self.target)?, &self.target, self.one_way);
+        let connection = Connection::open(
+            client,
+            socket(&self.upstream)?,
+            &self.upstream,
+            self.one_way,
+        );
         self.accepted += 1;
         self.connections.insert(self.accepted, connection);
         self.update(self.accepted, |_| {})

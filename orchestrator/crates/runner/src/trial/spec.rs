@@ -28,7 +28,7 @@ pub(crate) fn streams(
         let (classes, settings) = (&stream.classes, &stream.settings);
         let classes = classes.iter().map(|one| class(cell, one, location));
         let mut spec = Spec {
-            target: location.address.clone(),
+            address: location.address.clone(),
             classes: classes.collect::<Result<_>>()?,
             shape: settings.load.shape(assignment.rate)?,
             rate_changes: workload.rate_changes(index),

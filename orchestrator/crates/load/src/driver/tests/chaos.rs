@@ -83,7 +83,7 @@ fn any_spec(rng: &mut SmallRng) -> Spec {
     }
     spec.trace = true;
     spec.timeout = Duration::from_millis(rng.random_range(20..600));
-    spec.target.addrs = spec.target.addrs.repeat(rng.random_range(1..3));
+    spec.address.addrs = spec.address.addrs.repeat(rng.random_range(1..3));
     spec.keep_alive = rng.random_ratio(4, 5);
     spec.pipeline = *[1, 1, 2, 9].choose(rng).unwrap();
     if spec.validate().is_err() {

@@ -50,11 +50,11 @@ fn is_transient(error: &io::Error) -> bool {
 impl Connection {
     pub(crate) fn open(
         client: Socket,
-        target: Socket,
+        upstream: Socket,
         address: &SockAddr,
         one_way: Duration,
     ) -> Self {
-        let dialled = target.connect(address);
+        let dialled = upstream.connect(address);
         let side = |socket: Socket| {
             // A Unix socket has no such option, and needs none.
             let _ = socket.set_tcp_nodelay(true);
@@ -69,7 +69,7 @@ impl Connection {
             }
         };
         let mut connection = Self {
-            sides: [side(client), side(target)],
+            sides: [side(client), side(upstream)],
             one_way,
             opens: Instant::now() + 2 * one_way,
             alarm: None,

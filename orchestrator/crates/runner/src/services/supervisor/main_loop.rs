@@ -208,7 +208,7 @@ impl State {
         let mut command = processes::photofinish();
         command.arg("relay").args([
             args.listen.to_string(),
-            args.target.to_string(),
+            args.upstream.to_string(),
             format!("{}ns", args.delay.as_nanos()),
         ]);
         let log = Log::create(self.scratch())?;
