@@ -18,6 +18,7 @@ mod reproduce;
 mod run;
 mod schema;
 mod serve;
+mod versus;
 
 use std::process::ExitCode;
 
@@ -34,6 +35,7 @@ struct Cli {
 
 const EXAMPLES: &str = "Examples:
   photofinish run --quick
+  photofinish versus 'node old.js' 'node new.js'
   photofinish init
   photofinish doctor
   photofinish matrix.toml --servers blocking,async --set run.rounds=10
@@ -44,6 +46,8 @@ const EXAMPLES: &str = "Examples:
 enum Command {
     /// Race the servers of a matrix (`run` may be left out before a .toml file or a path)
     Run(run::Args),
+    /// Race commands or URLs against each other, with no matrix file
+    Versus(Box<versus::Args>),
     /// Run a published study and print it beside the published table
     Reproduce(reproduce::Args),
     /// Get the toolchains that a study or a matrix lacks
@@ -107,6 +111,7 @@ fn parse_and_carry_out() -> Result<ExitCode, CommandError> {
 fn carry_out(command: Command) -> Result<ExitCode, CommandError> {
     match command {
         Command::Run(args) => run::run(args),
+        Command::Versus(args) => versus::run(*args),
         Command::Reproduce(args) => reproduce::run(args),
         Command::Fetch(args) => fetch::run(args),
         Command::Lines => Ok(lines()),

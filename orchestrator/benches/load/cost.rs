@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use crate::clients::{Client, Job, engines, ours, wrk_script};
+use crate::clients::{Client, Job, Load, engines, ours};
 use crate::rig::Rig;
 use crate::{spread, table};
 
@@ -12,37 +12,55 @@ struct Trial {
     peak_bytes: f64,
 }
 
-/// Runs every client once a round, in a fresh order, so that each ratio to wrk is between runs
-/// that saw the same machine.
-pub(crate) fn race(
-    rig: &Rig,
-    connections: u32,
-    pipeline: u32,
-    rounds: u32,
-    seconds: u32,
-) -> anyhow::Result<()> {
-    let script = tempfile::NamedTempFile::new()?;
-    std::fs::write(&script, wrk_script(pipeline))?;
-    let server = rig.server()?;
+/// One fixed request, a mix and a replay, against the coroutine server.
+pub(crate) fn plain(rig: &Rig, load: Load, rounds: u32) -> anyhow::Result<()> {
+    let mut clients = vec![Client::Wrk];
+    for kind in [Client::Ours, Client::Mix, Client::Replay] {
+        clients.extend(["uring", "epoll"].map(kind));
+    }
+    clients.extend([Client::H2load, Client::Oha]);
+    let engines = engines(rig)?;
+    let (server, folder) = (rig.server()?, tempfile::tempdir()?);
     let job = Job {
+        load,
         addr: server.addr,
-        url: &server.url,
-        connections,
-        pipeline,
-        seconds,
-        wrk_script: script.path(),
+        ca: None,
+        folder: folder.path(),
     };
+    race(rig, &job, &clients, &engines, rounds)
+}
+
+/// The first client is the one that the others are compared with.
+pub(crate) fn against_nginx(
+    rig: &Rig,
+    load: Load,
+    clients: &[Client],
+    rounds: u32,
+) -> anyhow::Result<()> {
+    let engines = engines(rig)?;
+    let (server, folder) = (rig.nginx()?, tempfile::tempdir()?);
+    let job = Job {
+        load,
+        addr: server.address(load.tls, load.http2),
+        ca: Some(&server.certificate.cert),
+        folder: folder.path(),
+    };
+    race(rig, &job, clients, &engines, rounds)
+}
+
+/// Runs every client once a round, in a fresh order, so that each ratio to the first client is
+/// between runs that saw the same machine.
+fn race(
+    rig: &Rig,
+    job: &Job,
+    clients: &[Client],
+    engines: &[&str],
+    rounds: u32,
+) -> anyhow::Result<()> {
+    job.write_files()?;
     let mut results: Vec<(Client, Vec<Trial>)> = Vec::new();
-    for client in [
-        Client::Wrk,
-        Client::Ours("uring"),
-        Client::Ours("epoll"),
-        Client::Mix("uring"),
-        Client::Mix("epoll"),
-        Client::H2load,
-        Client::Oha,
-    ] {
-        if client.can_do(&job, rig) {
+    for &client in clients {
+        if client.can_do(job, engines) {
             results.push((client, Vec::new()));
         } else {
             eprintln!(
@@ -52,14 +70,14 @@ pub(crate) fn race(
         }
     }
     // The server's first connections make it allocate, which no client should pay for.
-    rig.client(Client::Ours("auto").command(&Job { seconds: 1, ..job })?)?;
+    rig.client(Client::Ours("auto").command(job)?)?;
 
     for _ in 0..rounds {
         let mut order: Vec<_> = results.iter_mut().collect();
         order.shuffle(&mut rand::rng());
         for (client, trials) in order {
-            let finished = rig.client(client.command(&job)?)?;
-            let (good, elapsed) = client.read(&finished.stdout, &job)?;
+            let finished = rig.client(client.command(job)?)?;
+            let (good, elapsed) = client.read(&finished.stdout, job)?;
             trials.push(Trial {
                 per_cpu_second: good / finished.cpu_s,
                 throughput: good / elapsed,
@@ -68,30 +86,42 @@ pub(crate) fn race(
         }
     }
 
+    let Load {
+        connections,
+        depth,
+        seconds,
+        ..
+    } = job.load;
+    let protocol = if job.load.http2 { "HTTP/2" } else { "HTTP/1.1" };
+    let tls = if job.load.tls { " under TLS" } else { "" };
+    let requests = match job.load.keep_alive {
+        true => format!("{depth} in flight on each"),
+        false => "each for one request".into(),
+    };
+    let peer = clients[0].name();
+    let times_peer = format!("× {peer}");
     table(
-        &format!("{connections} connections, pipeline {pipeline}: {rounds} rounds of {seconds} s"),
+        &format!(
+            "{protocol}{tls}, {connections} connections, {requests}: {rounds} rounds of {seconds} s"
+        ),
         &[
             "client",
             "thousand replies per CPU second",
-            "× wrk",
+            &times_peer,
             "thousand replies a second",
-            "× wrk",
+            &times_peer,
             "peak MB",
         ],
     );
-    let wrk = results.iter().find(|(client, _)| *client == Client::Wrk);
+    let first = results.iter().find(|(client, _)| *client == clients[0]);
     for (client, trials) in &results {
         let figure = |of: fn(&Trial) -> f64| {
-            let ratio = wrk.map_or("no wrk".into(), |(_, wrk)| {
-                spread(
-                    trials.iter().zip(wrk).map(|(own, wrk)| of(own) / of(wrk)),
-                    2,
-                )
+            let ratio = first.map_or(format!("no {peer}"), |(_, first)| {
+                let pairs = trials.iter().zip(first);
+                spread(pairs.map(|(own, first)| of(own) / of(first)), 2)
             });
-            format!(
-                "{} | {ratio}",
-                spread(trials.iter().map(|trial| of(trial) / 1e3), 0)
-            )
+            let thousands = spread(trials.iter().map(|trial| of(trial) / 1e3), 1);
+            format!("{thousands} | {ratio}")
         };
         println!(
             "| {} | {} | {} | {:.1} |",
@@ -125,5 +155,32 @@ pub(crate) fn memory(rig: &Rig) -> anyhow::Result<()> {
             peak(5_000_000)?
         );
     }
+    Ok(())
+}
+
+/// How long a run takes that loads a log of a million lines and sends one request.
+pub(crate) fn long_log(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
+    let log = tempfile::NamedTempFile::new()?;
+    let lines = (0..1_000_000).map(|nth| {
+        let (minute, second) = (nth / 60_000, nth / 1000 % 60);
+        format!(
+            "192.0.2.1 - - [01/Dec/2026:10:{minute:02}:{second:02} +0000] \
+             \"GET /get?id={nth} HTTP/1.1\" 200 2 \"-\" \"Mozilla/5.0 (X11; Linux x86_64)\"\n"
+        )
+    });
+    std::fs::write(&log, String::from_iter(lines))?;
+    let server = rig.server()?;
+    let runs = (0..rounds).map(|_| {
+        let mut command = ours("auto", &format!("http://{}", server.addr), "-n 1 --replay");
+        command.arg(log.path());
+        rig.client(command)
+    });
+    let runs = runs.collect::<Result<Vec<_>, _>>()?;
+    table("A log of a million lines", &["CPU seconds", "peak MB"]);
+    println!(
+        "| {} | {} |",
+        spread(runs.iter().map(|run| run.cpu_s), 2),
+        spread(runs.iter().map(|run| run.peak_bytes / 1e6), 0)
+    );
     Ok(())
 }

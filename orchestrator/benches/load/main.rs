@@ -9,6 +9,7 @@ mod mix;
 mod rig;
 
 use clap::{Parser, ValueEnum};
+use clients::{Client, Load};
 use rig::Rig;
 
 #[derive(Parser)]
@@ -18,7 +19,7 @@ struct Options {
     /// Runs of each client; the accuracy sections, which scatter less, make a third as many
     #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// The length of one run against the peers; five times this at 10,000 connections
+    /// The length of one run against the peers; five times this for journeys and 10,000 connections
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
     /// Passed by cargo
@@ -31,6 +32,12 @@ enum Section {
     Plain,
     Pipelined,
     Crowd,
+    Journey,
+    Users,
+    Log,
+    Https,
+    Http2,
+    Handshakes,
     Memory,
     Lateness,
     Delays,
@@ -50,14 +57,61 @@ fn main() -> anyhow::Result<()> {
     } = Options::parse();
     let rig = Rig::new()?;
     let few = rounds.div_ceil(3);
+    let plain = Load {
+        connections: 100,
+        depth: 1,
+        seconds,
+        tls: false,
+        http2: false,
+        keep_alive: true,
+    };
+    let crowd = Load {
+        connections: 10_000,
+        seconds: 5 * seconds,
+        ..plain
+    };
+    let https = Load { tls: true, ..plain };
+    let http2 = |tls| Load {
+        connections: 16,
+        depth: 32,
+        http2: true,
+        tls,
+        ..plain
+    };
+    let handshakes = Load {
+        keep_alive: false,
+        ..https
+    };
+    let beside = |peer, ours: fn(&'static str) -> Client| vec![peer, ours("uring"), ours("epoll")];
+    let (wrk, h2load) = (
+        beside(Client::Wrk, Client::Ours),
+        beside(Client::H2load, Client::Ours),
+    );
+    let journeys = beside(Client::Wrk, Client::Journey);
+    let nginx = |load, clients: &[Client], rounds| cost::against_nginx(&rig, load, clients, rounds);
     for section in Section::value_variants() {
         if !sections.is_empty() && !sections.contains(section) {
             continue;
         }
         match section {
-            Section::Plain => cost::race(&rig, 100, 1, rounds, seconds),
-            Section::Pipelined => cost::race(&rig, 100, 16, rounds, seconds),
-            Section::Crowd => cost::race(&rig, 10_000, 1, few, 5 * seconds),
+            Section::Plain => cost::plain(&rig, plain, rounds),
+            Section::Pipelined => cost::plain(&rig, Load { depth: 16, ..plain }, rounds),
+            Section::Crowd => cost::plain(&rig, crowd, few),
+            // Longer, so that the time k6 takes to start counts for little.
+            Section::Journey => nginx(
+                Load {
+                    seconds: 5 * seconds,
+                    ..plain
+                },
+                &[&journeys[..], &[Client::K6]].concat(),
+                few,
+            ),
+            Section::Users => nginx(crowd, &journeys, 1),
+            Section::Log => cost::long_log(&rig, few),
+            Section::Https => nginx(https, &wrk, rounds),
+            Section::Http2 => nginx(http2(false), &h2load, rounds)
+                .and_then(|()| nginx(http2(true), &h2load, rounds)),
+            Section::Handshakes => nginx(handshakes, &wrk, rounds),
             Section::Memory => cost::memory(&rig),
             Section::Lateness => accuracy::lateness(&rig, few),
             Section::Delays => accuracy::delays(&rig, few),

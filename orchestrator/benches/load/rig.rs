@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use photofinish_load::{Request, ServerAddress, allowed_cpus, probe, raise_descriptor_limit};
+use photofinish_testkit::services::WebServer;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 pub(crate) const PHOTOFINISH: &str = env!("CARGO_BIN_EXE_photofinish");
@@ -56,10 +57,7 @@ impl Rig {
             addr,
             url: format!("http://{addr}/get"),
         };
-        let address = ServerAddress {
-            addrs: vec![addr],
-            host: addr.to_string(),
-        };
+        let address = ServerAddress::new(vec![addr], addr.to_string());
         for _ in 0..500 {
             if probe(&address, &Request::get("/get"), Duration::from_secs(1)).is_ok() {
                 return Ok(server);
@@ -67,6 +65,16 @@ impl Rig {
             std::thread::sleep(Duration::from_millis(10));
         }
         bail!("the coroutine server did not start")
+    }
+
+    /// With TLS 1.3 and one cipher, so that every client agrees on the same. It resumes no session
+    /// and closes no connection.
+    pub(crate) fn nginx(&self) -> anyhow::Result<WebServer> {
+        pin(self.server_cpu)?;
+        Ok(WebServer::nginx(
+            "keepalive_requests 1000000000; ssl_session_tickets off; ssl_session_cache off;
+             ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;",
+        ))
     }
 
     #[allow(unsafe_code)]

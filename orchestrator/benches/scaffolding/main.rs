@@ -106,10 +106,7 @@ fn measure(kind: Kind, side: Side, server_cpu: usize, load_cpu: usize) -> Sample
     pin(server_cpu);
     let server = Server::start(kind, side, &port);
     pin(load_cpu);
-    let address = ServerAddress {
-        addrs: vec![port.address()],
-        host: "localhost".into(),
-    };
+    let address = ServerAddress::new(vec![port.address()], "localhost");
     let expect = Expect {
         body: Some(b"ok".into()),
         ..Expect::default()

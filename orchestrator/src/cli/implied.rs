@@ -15,6 +15,13 @@ pub(super) fn spelt_out(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
             .skip(1)
             .map(|it| it.to_string_lossy().into_owned()),
     );
+    let is_misled = |word: &String| ["run", "compare", "load"].contains(&&**word);
+    if let [one, other, ..] = &words[usize::from(words.first().is_some_and(is_misled))..]
+        && is_url(one)
+        && is_url(other)
+    {
+        bail!("to race two URLs, write `photofinish versus {one} {other}`");
+    }
     if let [run, url, ..] = &words[..]
         && run == "run"
         && is_url(url)
@@ -45,7 +52,7 @@ fn implied(words: &[String]) -> Option<&'static str> {
 }
 
 /// With a scheme, or like `localhost:8080/get`.
-fn is_url(word: &str) -> bool {
+pub(super) fn is_url(word: &str) -> bool {
     let start = word.split('/').next().unwrap_or_default().to_lowercase();
     let is_address = start.rsplit_once(':').is_some_and(|(host, port)| {
         !host.contains('=') && !host.starts_with('-') && port.parse::<u16>().is_ok()

@@ -1,6 +1,7 @@
 //! `photofinish load URL`: the load generator alone.
 
 mod args;
+mod flags;
 mod histogram;
 mod json;
 mod numbers;
@@ -8,11 +9,14 @@ pub(super) mod pasted;
 mod text;
 
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
-pub(crate) use args::Args;
-use photofinish_load::{Control, Error, Outcome, Shape, Spec, Watcher};
+pub(crate) use args::{Args, read_text};
+pub(crate) use flags::LoadFlags;
+use photofinish_load::{
+    Control, Error, LeftOut, Outcome, Shape, Spec, Traffic, Watcher, shake_hands,
+};
 use photofinish_model::advice;
 use photofinish_model::warning::Warning;
 use photofinish_report::wording;
@@ -27,6 +31,13 @@ pub(crate) fn run(args: Args) -> ExitCode {
 
 fn load(args: &Args) -> Result<ExitCode, CommandError> {
     let spec = args.spec().or_exit(BAD_CALL)?;
+    if let Traffic::Replay(replay) = &spec.traffic
+        && let Some(left_out) =
+            LeftOut::describe(&replay.recording.left_out, replay.recording.len() as u64)
+    {
+        say(&format!("warning: {left_out}"));
+    }
+    refuse_mismatch(&spec)?;
     let (outcome, signalled) = load_until_signalled(&spec).map_err(|error| {
         let status = match error.downcast_ref() {
             Some(Error::DescriptorLimit { .. } | Error::UringUnavailable(_)) => BAD_CALL,
@@ -57,6 +68,19 @@ fn load(args: &Args) -> Result<ExitCode, CommandError> {
                 advice::join(format!("no good reply: {cause}"), advice::of_errors(&stats));
             Err(CommandError::new(FAILED, message))
         }
+    }
+}
+
+/// A whole run of failed handshakes would say no more than the first.
+fn refuse_mismatch(spec: &Spec) -> Result<(), CommandError> {
+    let timeout = spec.timeout.min(Duration::from_secs(3));
+    match (!spec.address.is_plain()).then(|| shake_hands(&spec.address, timeout)) {
+        Some(Err(Error::Failed(failure))) if failure.is_mismatch() => {
+            let message = advice::join(failure.name(), advice::of_failure(failure));
+            Err(CommandError::new(FAILED, message))
+        }
+        Some(Err(error @ Error::Invalid(_))) => Err(CommandError::new(BAD_CALL, error)),
+        _ => Ok(()),
     }
 }
 
@@ -102,6 +126,7 @@ fn load_until_signalled(spec: &Spec) -> anyhow::Result<(Outcome, Option<u8>)> {
 fn stage(spec: &Spec, control: &Control) -> String {
     let since_opening = |opens| Instant::now().checked_duration_since(opens);
     match control.window_opens().map(since_opening) {
+        None if spec.awaits_steady => "warming up".into(),
         None => "starting".into(),
         Some(None) => "warming up".into(),
         Some(Some(_)) if matches!(spec.shape, Shape::Count { .. }) => "measuring".into(),

@@ -41,7 +41,7 @@ pub(crate) fn run(Args { study, options }: Args) -> Result<ExitCode, CommandErro
     match study.as_deref() {
         None => list(&folder),
         Some("all") => all(&folder, options),
-        Some(name) => run::run_with(&file(&folder, name), &options, |saved| {
+        Some(name) => run::run_with(&file(&folder, name), None, &options, |saved| {
             format!("reproduce {name} --resume {}", saved.display())
         }),
     }
@@ -77,7 +77,7 @@ fn all(folder: &Path, options: run::Options) -> Result<ExitCode, CommandError> {
         say(&format!("\n== {name} =="));
         // A race steps aside to a few CPUs, which the next would take for the whole machine.
         move_to(&cpus);
-        let ending = match run::run_with(&file(folder, name), &options, |_| resume) {
+        let ending = match run::run_with(&file(folder, name), None, &options, |_| resume) {
             Err(stop) if stop.status >= exit::HUNG_UP => {
                 return Err(stop);
             }

@@ -93,18 +93,19 @@ impl Options {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode, CommandError> {
     let file = args.matrix.map_or_else(default_matrix, Ok)?;
-    run_with(&file, &args.options, |saved| {
+    run_with(&file, None, &args.options, |saved| {
         format!("run {} --resume {}", file.display(), saved.display())
     })
 }
 
-/// `resume` gives the arguments that carry on with the run saved in a folder.
+/// `text` stands in for the file. `resume` gives the arguments that carry on with the run saved in a folder.
 pub(crate) fn run_with(
     file: &Path,
+    text: Option<&str>,
     options: &Options,
     resume: impl FnOnce(&Path) -> String,
 ) -> Result<ExitCode, CommandError> {
-    let (matrix, destination) = open(file, options)?;
+    let (matrix, destination) = open(file, text, options)?;
     matrix.warnings.iter().for_each(|warning| say(warning));
     if options.dry_run {
         print(&dry_run(&matrix.plan, &destination));
@@ -148,9 +149,17 @@ fn default_matrix() -> Result<PathBuf, CommandError> {
     bundle::default_matrix().or_exit(FAILED)
 }
 
-fn open(file: &Path, options: &Options) -> Result<(Matrix, Destination), CommandError> {
+fn open(
+    file: &Path,
+    text: Option<&str>,
+    options: &Options,
+) -> Result<(Matrix, Destination), CommandError> {
     let load = |overrides: &Overrides| {
-        photofinish_matrix::load(file, overrides).map_err(|message| CommandError {
+        let matrix = match text {
+            Some(text) => photofinish_matrix::load_text(file, text, overrides),
+            None => photofinish_matrix::load(file, overrides),
+        };
+        matrix.map_err(|message| CommandError {
             status: BAD_CALL,
             message,
         })

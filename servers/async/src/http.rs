@@ -43,6 +43,16 @@ pub(crate) async fn serve(
     axum::serve(listener, service.into_make_service()).await
 }
 
+/// So that the code for TLS and HTTP/2 is compiled once, and not for each kind of handlers.
+pub(crate) type Respond = &'static (dyn Fn(Request) -> Responding + Send + Sync);
+type Responding = Pin<Box<dyn Future<Output = Result<Response, Infallible>> + Send>>;
+
+pub(crate) fn boxed(router: &'static Router, app: &'static impl Handlers) -> Respond {
+    Box::leak(Box::new(move |request| -> Responding {
+        Box::pin(respond(request, router, app))
+    }))
+}
+
 fn respond<H: Handlers>(
     request: Request,
     router: &'static Router,

@@ -6,6 +6,7 @@ mod io;
 mod memcached;
 mod pool;
 mod postgres;
+mod protocols;
 mod shared_http;
 mod steps;
 mod waiting;
@@ -54,8 +55,17 @@ async fn listen(socket: TcpSocket, settings: &Settings, app: impl Handlers) -> R
     let listener = listener.map_err(|error| cannot_listen(settings.address, error))?;
     // Spawned, so that accepting is the workers' job too and this thread only sleeps.
     let accepting = match settings.builtin.http {
+        Http::Library if settings.tls.is_some() || settings.http2 => {
+            let respond = http::boxed(settings.router, app);
+            tokio::spawn(protocols::serve(
+                listener,
+                settings.site(),
+                settings.http2,
+                respond,
+            ))
+        }
         Http::Library => tokio::spawn(http::serve(listener, settings.router, app)),
-        Http::Shared => tokio::spawn(shared_http::serve(listener, settings.router, app)),
+        Http::Shared => tokio::spawn(shared_http::serve(listener, settings.site(), app)),
     };
     accepting.await?
 }

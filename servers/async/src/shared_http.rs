@@ -2,7 +2,7 @@
 
 use std::io::Result;
 
-use photofinish_contract::Router;
+use photofinish_contract::Site;
 use photofinish_http::{Need, Session};
 use photofinish_sync::ACCEPT_PAUSE;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -12,12 +12,12 @@ use crate::http::Handlers;
 
 pub(crate) async fn serve(
     listener: TcpListener,
-    router: &'static Router,
+    site: Site,
     app: &'static impl Handlers,
 ) -> Result<()> {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(converse(stream, Session::new(router), app))),
+            Ok((stream, _)) => drop(tokio::spawn(converse(stream, Session::new(site), app))),
             Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }

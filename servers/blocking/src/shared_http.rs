@@ -10,12 +10,12 @@ use photofinish_sync::{ACCEPT_PAUSE, Gate, listen};
 use socket2::Socket;
 
 pub(crate) fn serve(socket: Socket, settings: &Settings) -> Result<()> {
-    let (gate, router) = (Gate::start(settings)?, settings.router);
+    let (gate, site) = (Gate::start(settings)?, settings.site());
     let listener = listen(socket, settings.address)?;
     loop {
         let started = listener.accept().and_then(|(stream, _)| {
             let thread = thread::Builder::new().name("connection".into());
-            thread.spawn(move || converse(stream, Session::new(router), gate))
+            thread.spawn(move || converse(stream, Session::new(site), gate))
         });
         if started.is_err() {
             thread::sleep(ACCEPT_PAUSE);

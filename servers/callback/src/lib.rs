@@ -33,6 +33,6 @@ pub fn serve(settings: &Settings) -> io::Result<()> {
     let failure = waiting::start(settings.workers)?;
     // It lives as long as the process, which spares each callback a reference count.
     let app = &*Box::leak(Box::new(App::new(settings)));
-    shared_http::start(listen(socket, settings.address)?, settings.router, app)?;
+    shared_http::start(listen(socket, settings.address)?, settings.site(), app)?;
     Err(failure.recv().map_err(io::Error::other)?)
 }

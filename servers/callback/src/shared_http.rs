@@ -4,39 +4,35 @@ use std::io::Result;
 use std::net::TcpListener;
 use std::task::Poll::{Pending, Ready};
 
-use photofinish_contract::Router;
+use photofinish_contract::Site;
 use photofinish_http::{Need, Session};
 use photofinish_sync::ACCEPT_PAUSE;
 
 use crate::handlers::App;
 use crate::waiting::{Watched, after, soon};
 
-pub(crate) fn start(
-    listener: TcpListener,
-    router: &'static Router,
-    app: &'static App,
-) -> Result<()> {
+pub(crate) fn start(listener: TcpListener, site: Site, app: &'static App) -> Result<()> {
     let listener = Watched::new(listener.into())?;
-    soon(move || accept(listener, router, app));
+    soon(move || accept(listener, site, app));
     Ok(())
 }
 
-fn accept(listener: Watched, router: &'static Router, app: &'static App) {
+fn accept(listener: Watched, site: Site, app: &'static App) {
     loop {
         match listener.accept() {
             Ready(Ok(socket)) => {
-                let session = Session::new(router);
+                let session = Session::new(site);
                 converse(Box::new(Client {
                     socket,
                     session,
                     app,
                 }));
             }
-            Ready(Err(_)) => return after(ACCEPT_PAUSE, move || accept(listener, router, app)),
+            Ready(Err(_)) => return after(ACCEPT_PAUSE, move || accept(listener, site, app)),
             Pending => {
                 return listener
                     .events()
-                    .on_next(move || accept(listener, router, app));
+                    .on_next(move || accept(listener, site, app));
             }
         }
     }

@@ -2,6 +2,7 @@
 //! server's process. Both forms are here so that a new setting is added in one file.
 
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -73,6 +74,22 @@ impl Growth {
 impl Builtin {
     pub fn has_thread_pool(&self) -> bool {
         self.kind.has_thread_pool(self.io)
+    }
+
+    /// Why it cannot serve under TLS or by HTTP/2, if that is asked for.
+    pub fn obstacle(&self, tls: bool, http2: bool) -> Option<String> {
+        let model = self.kind.model();
+        let has_both = model.library_has_tls_and_http2 && self.http == Http::Library;
+        if http2 && !has_both {
+            Some("of the built-in servers, only async on its HTTP library speaks HTTP/2".into())
+        } else if tls && !has_both && self.http == Http::Library {
+            Some(format!(
+                "the {} server has TLS only where `http` is shared",
+                model.name
+            ))
+        } else {
+            None
+        }
     }
 
     /// The crates whose versions a report gives for it.
@@ -154,6 +171,15 @@ pub struct Options {
     /// The HTTP layer [default: library, where the server has one]
     #[arg(long)]
     pub http: Option<Http>,
+    /// Serve TLS, with the certificates in this PEM file
+    #[arg(long, value_name = "FILE", requires = "key")]
+    pub cert: Option<PathBuf>,
+    /// The PEM file of their private key
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    pub key: Option<PathBuf>,
+    /// Serve HTTP/2 in place of HTTP/1.1, as only the async server can
+    #[arg(long)]
+    pub http2: bool,
     /// Threads of the pool of the blocking server, or of `--io offload` [default: 100]
     #[arg(long, value_name = "N", value_parser = number::<1, MAX_THREADS>)]
     pub threads: Option<u32>,

@@ -19,7 +19,9 @@ mod router;
 mod service;
 mod settings;
 pub mod sql;
+pub mod sslmode;
 pub mod steps;
+mod tls;
 
 pub use builtin::{
     Builtin, Growth, MAX_POOL, MAX_THREADS, MAX_WAITING, MAX_WORKERS, Options, PoolLimits,
@@ -34,4 +36,4 @@ pub use reply::{Allow, ContentType, Reply, Status};
 pub use route::{Refusal, Route};
 pub use router::{MAX_BODY, OwnRequest, Router, Work};
 pub use service::{CallError, CallResult, SERVICE_TIMEOUT, Service, Unavailable};
-pub use settings::{BACKLOG, PoolSettings, Settings};
+pub use settings::{BACKLOG, PoolSettings, Settings, Site};

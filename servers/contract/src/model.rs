@@ -26,6 +26,7 @@ pub struct Model {
     pub libraries: &'static [&'static str],
     /// The crates that are its HTTP library. Empty if it has only the shared layer.
     pub http_library: &'static [&'static str],
+    pub library_has_tls_and_http2: bool,
     /// The values that its `io` takes, the default first. Empty if it has no such setting.
     pub ios: &'static [Io],
     /// Whether it has an executor, whose size is `workers`. If not, each request blocks one of
@@ -52,6 +53,7 @@ impl Kind {
                 name: "blocking",
                 libraries: &["postgres", "r2d2"],
                 http_library: &["tiny_http"],
+                library_has_tls_and_http2: false,
                 ios: &[],
                 has_executor: false,
             },
@@ -59,6 +61,7 @@ impl Kind {
                 name: "async",
                 libraries: &["tokio", "tokio-postgres", "bb8"],
                 http_library: &["axum", "hyper"],
+                library_has_tls_and_http2: true,
                 ios: &[Io::Native, Io::Offload, Io::Inline],
                 has_executor: true,
             },
@@ -66,6 +69,7 @@ impl Kind {
                 name: "coroutine",
                 libraries: &["may", "tokio-postgres"],
                 http_library: &["may_minihttp"],
+                library_has_tls_and_http2: false,
                 ios: &[Io::Native, Io::Inline],
                 has_executor: true,
             },
@@ -73,6 +77,7 @@ impl Kind {
                 name: "callback",
                 libraries: &["mio", "tokio-postgres"],
                 http_library: &[],
+                library_has_tls_and_http2: false,
                 ios: &[],
                 has_executor: true,
             },

@@ -1,11 +1,14 @@
 //! All that a server needs to start, gathered from its flags and its environment.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
+
+use rustls::ServerConfig;
 
 use crate::builtin::{DEFAULT_THREADS, pool_size};
 use crate::steps::{self, OwnRoute};
-use crate::{Builtin, Kind, MAX_THREADS, Options, PoolLimits, Router, memcached, sql};
+use crate::{Builtin, Kind, MAX_THREADS, Options, PoolLimits, Router, memcached, sql, tls};
 
 const DEFAULT_POOL: usize = 50;
 /// The length of the listening socket's queue. may fixes its own at this, so the others match it.
@@ -20,9 +23,18 @@ pub struct Settings {
     /// The threads that a blocking pool starts with, where there is one.
     pub threads: usize,
     pub router: &'static Router,
+    pub tls: Option<&'static Arc<ServerConfig>>,
+    pub http2: bool,
     pub postgres: Option<PoolSettings<sql::PostgresConfig>>,
     /// Its `config` is `host:port`.
     pub memcached: Option<PoolSettings<String>>,
+}
+
+/// What each connection needs of the settings.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub router: &'static Router,
+    pub tls: Option<&'static Arc<ServerConfig>>,
 }
 
 /// Where a service is, and how many connections to keep to it.
@@ -34,6 +46,13 @@ pub struct PoolSettings<Config> {
 }
 
 impl Settings {
+    pub fn site(&self) -> Site {
+        Site {
+            router: self.router,
+            tls: self.tls,
+        }
+    }
+
     /// Checks the flags, and the variables that `env` looks up. An empty one counts as unset.
     pub fn new(
         kind: Kind,
@@ -59,6 +78,11 @@ impl Settings {
         let postgres = env("DATABASE_URL").map(|url| sql::parse_url(&url));
         let memcached = env("MEMCACHED_ADDR").map(memcached::address);
         let builtin = options.builtin(kind)?;
+        if let Some(why) = builtin.obstacle(options.cert.is_some(), options.http2) {
+            return Err(why);
+        }
+        let files = options.cert.as_deref().zip(options.key.as_deref());
+        let tls = files.map(|(cert, key)| tls::config(cert, key, options.http2));
         let limits = builtin.pool_limits;
         let max_threads = options.max_threads.unwrap_or(MAX_THREADS);
         let threads = options.threads.unwrap_or(DEFAULT_THREADS.min(max_threads));
@@ -71,6 +95,8 @@ impl Settings {
             builtin,
             address: (address, options.port).into(),
             router,
+            tls: tls.transpose()?.map(|config| &*Box::leak(Box::new(config))),
+            http2: options.http2,
             instance: env("PHOTOFINISH_INSTANCE").unwrap_or_else(unique_instance),
             workers: options.workers.map_or_else(allowed_cpus, |it| it as usize),
             threads: threads as usize,

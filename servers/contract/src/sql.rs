@@ -161,6 +161,13 @@ fn named_row(row: &Row) -> Option<NamedRow<'_>> {
 /// Reads `DATABASE_URL`. The parser's own message is dropped, as it can quote the password.
 pub(crate) fn parse_url(url: &str) -> Result<Config, String> {
     let has_host = |config: &Config| config.get_hosts().len() + config.get_hostaddrs().len() > 0;
+    let (url, encryption) = crate::sslmode::Encryption::of(url);
+    if encryption.is_required() {
+        return Err(
+            "DATABASE_URL asks for TLS, which the built-in servers do not speak to PostgreSQL"
+                .into(),
+        );
+    }
     let mut config = url.parse().ok().filter(has_host).ok_or(
         "DATABASE_URL is not a PostgreSQL URL with a host: write it like \
          postgres://user:password@127.0.0.1:5432/database or \

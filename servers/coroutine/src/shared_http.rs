@@ -13,11 +13,11 @@ use crate::http::Handlers;
 use crate::waiting::{CLOSED, sleep, spawn};
 
 pub(crate) fn listen(settings: &Settings, app: Handlers) -> Result<JoinHandle<()>> {
-    let (listener, router) = (TcpListener::bind(settings.address)?, settings.router);
+    let (listener, site) = (TcpListener::bind(settings.address)?, settings.site());
     Ok(spawn(move || {
         loop {
             match listener.accept() {
-                Ok((stream, _)) => drop(spawn(move || converse(stream, Session::new(router), app))),
+                Ok((stream, _)) => drop(spawn(move || converse(stream, Session::new(site), app))),
                 Err(_) => sleep(ACCEPT_PAUSE),
             }
         }

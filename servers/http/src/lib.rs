@@ -3,17 +3,18 @@
 //! It has no socket and never waits. A [`Session`] says what its connection needs next, and each
 //! server does that in its own way, so that nothing else differs between them.
 
+mod codec;
 mod head;
 mod input;
 mod output;
 #[cfg(test)]
 mod tests;
+mod tls;
 
-use photofinish_contract::{MAX_BODY, Refusal, Reply, Router, Work};
+use photofinish_contract::{Reply, Site, Work};
 
-use self::head::Head;
-use self::input::Input;
-use self::output::Output;
+use self::codec::{Afterwards, Codec};
+use self::tls::Tls;
 
 /// The most bytes of a request's line and headers.
 pub const MAX_HEAD: usize = 16 << 10;
@@ -34,133 +35,62 @@ pub enum Need {
     Close,
 }
 
-/// One connection's requests, which are answered in turn.
+/// One connection, in clear or under TLS.
 pub struct Session {
-    router: &'static Router,
-    input: Input,
-    output: Output,
-    /// A request whose body is still arriving.
-    partial: Option<Box<Partial>>,
-    /// What becomes of the connection after the reply that is due.
-    afterwards: Afterwards,
-    has_input_ended: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Afterwards {
-    Stays,
-    /// The same, which a client of HTTP/1.0 has to be told.
-    StaysAsAsked,
-    Closes,
-}
-
-struct Partial {
-    head: Head,
-    missing: usize,
-    /// Empty unless a route will take it.
-    body: Vec<u8>,
+    codec: Codec,
+    tls: Option<Box<Tls>>,
 }
 
 impl Session {
-    pub fn new(router: &'static Router) -> Session {
+    pub fn new(site: Site) -> Session {
         Session {
-            router,
-            input: Input::new(),
-            output: Output::default(),
-            partial: None,
-            afterwards: Afterwards::Stays,
-            has_input_ended: false,
+            codec: Codec::new(site.router),
+            tls: site.tls.map(|config| Box::new(Tls::new(config))),
         }
     }
 
     /// A request that is refused gets its reply here, and is no work.
+    #[inline]
     pub fn need(&mut self) -> Need {
-        while self.afterwards != Afterwards::Closes && self.unsent().len() < MOST_UNSENT {
-            match self.next_request() {
-                Some(Ok(work)) => return Need::Work(work),
-                Some(Err(refusal)) => self.reply(&refusal),
-                None => break,
-            }
-        }
-        if !self.unsent().is_empty() {
-            Need::Write
-        } else if self.afterwards == Afterwards::Closes || self.has_input_ended {
-            Need::Close
-        } else {
-            Need::Read
+        match &mut self.tls {
+            None => self.codec.need(),
+            Some(tls) => tls.need(&mut self.codec),
         }
     }
 
+    #[inline]
     pub fn reply(&mut self, reply: &Reply) {
-        self.output.add_reply(reply, self.afterwards);
+        self.codec.reply(reply);
     }
 
     /// It is never empty.
     pub fn room(&mut self) -> &mut [u8] {
-        self.input.room()
+        match &mut self.tls {
+            None => self.codec.room(),
+            Some(tls) => tls.room(),
+        }
     }
 
     /// No bytes means that the client will send no more. Returns whether they filled the room, and
     /// so whether another read could find more.
     pub fn received(&mut self, bytes: usize) -> bool {
-        self.has_input_ended |= bytes == 0;
-        self.input.add(bytes)
+        match &mut self.tls {
+            None => self.codec.received(bytes),
+            Some(tls) => tls.received(bytes),
+        }
     }
 
     pub fn unsent(&self) -> &[u8] {
-        self.output.unsent()
+        match &self.tls {
+            None => self.codec.unsent(),
+            Some(tls) => tls.output.unsent(),
+        }
     }
 
     pub fn sent(&mut self, bytes: usize) {
-        self.output.remove(bytes);
-    }
-
-    fn next_request(&mut self) -> Option<Result<Work, Reply>> {
-        if self.partial.is_none() {
-            let head = Head::take(&mut self.input, self.router)?;
-            if head.body_length == 0 {
-                self.afterwards = head.afterwards;
-                return Some(head.work);
-            }
-            if head.awaits_go_ahead {
-                self.output.add_go_ahead();
-            }
-            let (missing, body) = (head.body_length, Vec::new());
-            self.partial = Some(Box::new(Partial {
-                head,
-                missing,
-                body,
-            }));
+        match &mut self.tls {
+            None => self.codec.sent(bytes),
+            Some(tls) => tls.output.remove(bytes),
         }
-        self.with_body()
-    }
-
-    #[cold]
-    fn with_body(&mut self) -> Option<Result<Work, Reply>> {
-        let partial = self.partial.as_mut()?;
-        let arrived = self.input.take(partial.missing);
-        partial.missing -= arrived.len();
-        if matches!(partial.head.work, Ok(Work::Own(_))) && partial.head.body_length <= MAX_BODY {
-            partial.body.extend_from_slice(arrived);
-        }
-        if partial.missing > 0 && !self.has_input_ended {
-            return None;
-        }
-        let Partial {
-            head,
-            missing,
-            body,
-        } = *self.partial.take()?;
-        if missing > 0 {
-            self.afterwards = Afterwards::Closes;
-            return Some(Err(Reply::refusal("", Refusal::CutShort)));
-        }
-        self.afterwards = head.afterwards;
-        Some(head.work.and_then(|mut work| {
-            if let Work::Own(own) = &mut work {
-                own.read_body(Some(head.body_length), &body[..])?;
-            }
-            Ok(work)
-        }))
     }
 }

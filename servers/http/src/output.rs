@@ -6,7 +6,7 @@ use crate::{Afterwards, MOST_UNSENT};
 
 #[derive(Default)]
 pub(crate) struct Output {
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     sent: usize,
 }
 

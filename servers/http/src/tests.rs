@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use photofinish_contract::steps::{Instruction, OwnRoute, Step};
-use photofinish_contract::{Kind, Options, Route, Settings};
+use photofinish_contract::{Kind, MAX_BODY, Options, Refusal, Route, Router, Settings};
 use rand::prelude::*;
 
 use super::*;
@@ -41,7 +41,7 @@ fn answer(work: Work) -> Reply {
 
 /// All that is written, when each read and each write takes as many bytes as `piece` says.
 fn converse(mut input: &[u8], mut piece: impl FnMut() -> usize) -> Vec<u8> {
-    let (mut session, mut output) = (Session::new(*ROUTER), Vec::new());
+    let (mut session, mut output) = (Codec::new(*ROUTER), Vec::new());
     loop {
         match session.need() {
             Need::Work(work) => session.reply(&answer(work)),

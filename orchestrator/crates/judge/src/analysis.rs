@@ -14,8 +14,8 @@ use crate::table::{Table, alpha_per_look, tables};
 use crate::topology::Topology;
 use crate::verdict::Comparer;
 use crate::{
-    cell, claims, decision, explanation, findings, gaps, gate, ranking, schedule, slicing, streams,
-    warning,
+    cell, claims, decision, explanation, findings, gaps, gate, handshakes, ranking, schedule,
+    slicing, streams, warning,
 };
 
 /// Works on any run, however far it got.
@@ -136,6 +136,7 @@ fn table_result(
     for cell in &mut result.cells {
         cell.best_comparison = best.get(&cell.server).copied();
     }
+    handshakes::warn_of_differences(&mut result.cells, &pairing.pairs);
     result.findings = findings::of_table(&result);
     result
 }
@@ -145,7 +146,10 @@ fn curves(tables: &[TableResult]) -> Vec<Curve> {
     let mut by_label = HashMap::new();
     for (place, table) in tables.iter().enumerate() {
         let workload = table.workload();
-        let (Load::Open { rate, .. }, false) = (workload.load(), workload.has_streams()) else {
+        let (Load::Open { rate, .. }, false) = (
+            workload.load(),
+            workload.has_streams() || workload.has_changing_load(),
+        ) else {
             continue;
         };
         let mut params = workload.params.clone();

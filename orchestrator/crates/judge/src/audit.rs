@@ -50,7 +50,9 @@ impl Demand {
                 most_each = calls.max(most_each);
             }
         }
-        let is_known = cell.workload.classes().all(|it| work::is_known(cell, it));
+        let is_known = cell.workload.classes().all(|it| work::is_known(cell, it))
+            // Logins and redirects are requests too.
+            && cell.workload.streams.iter().all(|it| it.traffic.is_mix());
         // The `ready` request that proves each connection may be one that calls the service.
         let proofs = u64::from(cell.workload.load().connections()) * most_each;
         Self {

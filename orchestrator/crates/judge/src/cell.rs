@@ -12,7 +12,7 @@ use super::readings::Readings;
 use super::results::{CellResult, ProbeResult, RoundResult, SearchResult, ServerUse, Tenth};
 use super::search::Probe;
 use super::topology::Topology;
-use super::{hosts, parts, recovery, trend, warning};
+use super::{handshakes, hosts, parts, recovery, stages, trend, warning};
 
 pub(crate) fn result(
     history: &History,
@@ -75,6 +75,11 @@ pub(crate) fn result(
         target: None,
         streams: parts::streams(measured, alpha),
         classes: parts::classes(measured, alpha),
+        journeys: parts::journeys(measured, alpha),
+        logins: parts::logins(measured, alpha),
+        stages: stages::of_cell(measured, alpha),
+        handshakes: handshakes::of_cell(&trials),
+        steady_after_s: mean(trials.iter().filter_map(|it| it.load.steady_after_s)),
         events,
         relay: hosts::relay(cell, &trials),
         hosts: hosts::of_cell(&trials, topology),

@@ -203,7 +203,7 @@ impl<'a> Diagnosis<'a> {
             (Load::Closed { .. } | Load::Count { .. } | Load::Users { .. }, _) => return None,
         };
         let connections = stream.settings.load.connections();
-        let slots = f64::from(connections) * f64::from(stream.settings.pipeline);
+        let slots = stream.settings.most_in_flight();
         if prompt && self.seen.in_flight() >= MOST * slots {
             return Some(Cause::TooFewConnections(connections));
         }

@@ -1,9 +1,11 @@
-//! The figures of each stream of a cell, and of each class of a mix.
+//! The figures of each stream of a cell, of each class of request, and of whole journeys.
 
 use std::ops::Range;
 
-use photofinish_load::{Counts, LatencySummary, Outcome};
+use photofinish_load::{Counts, LatencySummary, Outcome, Stats};
 use photofinish_model::metric::Metric;
+use photofinish_model::plan::Stream;
+use photofinish_model::record::Measurement;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,7 +17,7 @@ use super::readings::Readings;
 pub struct PartResult {
     /// Set where the workload has `streams`.
     pub stream: Option<String>,
-    /// Its name in a mix. Unset for a whole stream.
+    /// Its name in a mix, a journey or a replay. Unset for a whole stream.
     pub class: Option<String>,
     pub requests: Counts,
     /// Pooled over the rounds.
@@ -45,17 +47,93 @@ pub(crate) fn classes(of: &MeasuredCell, alpha: f64) -> Vec<PartResult> {
         .collect()
 }
 
+/// For each stream that is a journey, the whole of that. Its latency leaves out the pauses.
+pub(crate) fn journeys(of: &MeasuredCell, alpha: f64) -> Vec<PartResult> {
+    let workload = &of.cell.workload;
+    let streams = workload.streams.iter().enumerate();
+    let journey = |(at, stream): (usize, &Stream)| {
+        let whole = |trial: &Measurement| {
+            let mut in_slices = Stats::default();
+            // A journey ends with its last step, or with its first error.
+            for step in sliced(trial, workload.classes_of(at)) {
+                in_slices.requests.failed += step.requests.errors();
+                in_slices.requests.ok = step.requests.ok;
+            }
+            in_slices.requests.total = in_slices.requests.ok + in_slices.requests.failed;
+            let whole = outcome(trial, at).journey.as_deref().cloned();
+            (Vec::from_iter(whole), vec![in_slices])
+        };
+        pooled(of, whole, [&stream.name, "whole journey"], alpha)
+    };
+    streams
+        .filter(|it| it.1.journey().is_some())
+        .map(journey)
+        .collect()
+}
+
+/// Each request of each login, counted from the start of the warm-up.
+pub(crate) fn logins(of: &MeasuredCell, alpha: f64) -> Vec<PartResult> {
+    let mut parts = Vec::new();
+    for (at, stream) in of.cell.workload.streams.iter().enumerate() {
+        for (place, class) in stream.journey().iter().flat_map(|it| &it.login).enumerate() {
+            let own = |trial: &Measurement| {
+                (
+                    Vec::from_iter(outcome(trial, at).logins.get(place).cloned()),
+                    Vec::new(),
+                )
+            };
+            let mut part = pooled(
+                of,
+                own,
+                [&stream.name, &format!("login: {}", class.name)],
+                alpha,
+            );
+            part.metrics.remove(&Metric::Throughput);
+            part.at_least.retain(|metric| metric.is_latency());
+            parts.push(part);
+        }
+    }
+    parts
+}
+
+fn outcome(trial: &Measurement, stream: usize) -> &Outcome {
+    trial.streams.get(stream).unwrap_or(&trial.load)
+}
+
+fn sliced(trial: &Measurement, classes: Range<usize>) -> &[Stats] {
+    let all = trial.turns.as_ref().and_then(|it| it.classes.get(classes));
+    all.unwrap_or_default()
+}
+
 fn part(of: &MeasuredCell, classes: Range<usize>, names: [&str; 2], alpha: f64) -> PartResult {
+    let own = |trial: &Measurement| {
+        (
+            trial.classes(classes.clone()).into(),
+            sliced(trial, classes.clone()).into(),
+        )
+    };
+    pooled(of, own, names, alpha)
+}
+
+/// `own` gives the part's figures in a trial's unbroken load, and in its slices.
+fn pooled(
+    of: &MeasuredCell,
+    own: impl Fn(&Measurement) -> (Vec<Stats>, Vec<Stats>),
+    names: [&str; 2],
+    alpha: f64,
+) -> PartResult {
     let metrics = [Metric::Throughput, Metric::P50Us, Metric::P99Us];
     let mut all = metrics.map(|metric| Readings::new(metric, Vec::new()));
-    let mut pooled = photofinish_load::Stats::default();
+    let mut pooled = Stats::default();
     for round in &of.rounds {
         let Some(trial) = round.measurement else {
             continue;
         };
+        let (classes, in_slices) = own(trial);
         let outcome = Outcome {
-            classes: trial.classes(classes.clone()).into(),
-            ..trial.load
+            classes,
+            elapsed_s: trial.load.elapsed_s,
+            ..Outcome::default()
         };
         let stats = outcome.stats();
         // The parts have to add up to the whole, whose figure may come from slices.
@@ -73,11 +151,7 @@ fn part(of: &MeasuredCell, classes: Range<usize>, names: [&str; 2], alpha: f64) 
             readings.may_be.higher |= is_bound;
         }
         pooled.merge(&stats);
-        let in_slices = trial
-            .turns
-            .iter()
-            .flat_map(|it| it.classes.get(classes.clone()));
-        in_slices.flatten().for_each(|class| pooled.merge(class));
+        in_slices.iter().for_each(|class| pooled.merge(class));
     }
     let [stream, class] = names.map(|name| (!name.is_empty()).then(|| name.into()));
     let estimate = |readings: &Readings| Some((readings.metric, readings.estimate(alpha)?));

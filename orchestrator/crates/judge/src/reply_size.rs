@@ -24,6 +24,10 @@ const GROSS_BYTES: f64 = 64.0;
 const ENOUGH_REPLIES: u64 = 20;
 
 pub(crate) fn disqualify(table: &Table, cells: &mut [MeasuredCell]) {
+    // A faster server gets further in a replay, to other replies.
+    if table.cells[0].workload.replays().next().is_some() {
+        return;
+    }
     for (cell, against) in table.pairing().pairs {
         for (at, class) in table.cells[0].workload.classes().enumerate() {
             let [ours, theirs] = sizes([&cells[cell], &cells[against]], at);

@@ -20,6 +20,7 @@ use super::decision::target::TargetResult;
 use super::explanation::Explanation;
 use super::findings::Finding;
 use super::gate::Gate;
+use super::handshakes::HandshakeResult;
 use super::hosts::{HostResult, RelayResult};
 use super::interval::{Estimate, Logs};
 use super::limit::{Limit, LimitedBy};
@@ -31,6 +32,7 @@ use super::readings::{OpenSides, Readings};
 use super::recovery::EventResult;
 use super::search::Ending;
 use super::slicing::Slicing;
+use super::stages::StagesResult;
 use super::trend::Trend;
 use super::verdict::{Doubt, Verdict};
 use super::warning::CellWarning;
@@ -144,6 +146,20 @@ pub struct CellResult {
     pub streams: Vec<PartResult>,
     #[serde(skip)]
     pub classes: Vec<PartResult>,
+    /// One for each stream that is a journey. Its latency is the sum of its steps'.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub journeys: Vec<PartResult>,
+    /// One for each request of a login. They are in no other figure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logins: Vec<PartResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stages: Option<StagesResult>,
+    /// Set under TLS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handshakes: Option<HandshakeResult>,
+    /// With `warmup = "auto"`: how long the server went on getting faster, as a mean over the rounds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady_after_s: Option<f64>,
     #[serde(skip)]
     pub events: Vec<EventResult>,
     #[serde(skip)]
@@ -362,6 +378,14 @@ impl CellResult {
     /// `blocking[threads=8]`
     pub fn label(&self) -> String {
         photofinish_model::plan::label(&self.server, &self.server_params)
+    }
+
+    /// All that has a row of its own below a stream: logins, classes and whole journeys.
+    pub fn kinds_of_request(&self) -> impl Iterator<Item = &PartResult> {
+        self.logins
+            .iter()
+            .chain(&self.classes)
+            .chain(&self.journeys)
     }
 
     /// Its readings of a metric, for a comparison with a cell of another run.

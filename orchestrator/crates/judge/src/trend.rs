@@ -27,6 +27,9 @@ pub struct Trend {
 
 /// Only the part of the window before the first event can show one.
 pub(crate) fn of_trial(workload: &Workload, measurement: &Measurement) -> Option<Trend> {
+    if workload.has_changing_load() {
+        return None;
+    }
     let (tenths, window_s) = (&measurement.stats().tenths, measurement.load.elapsed_s);
     let calm = workload
         .events

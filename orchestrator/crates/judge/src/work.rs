@@ -11,7 +11,9 @@ pub(crate) fn is_known(cell: &Cell, class: &Class) -> bool {
         Some(_) => cell.server.builtin().is_some(),
         None => class.route().is_some(),
     };
-    is_ours && class.expect.status.is_none_or(|status| status < 300)
+    // A group of a replay has any queries, and the errors that were recorded.
+    let is_replayed = cell.workload.replays().next().is_some();
+    is_ours && !is_replayed && class.expect.status.is_none_or(|status| status < 300)
 }
 
 /// Its transactions or gets.

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use crate::Point;
 use crate::stats::Published;
+use crate::{Nanos, Point};
 
 /// How often a held run looks for its start or its stop. A signal handler could not wake it.
 const GATE_CHECK: Duration = Duration::from_millis(1);
@@ -23,6 +23,8 @@ pub struct Control {
     stopped: AtomicBool,
     window_opens: OnceLock<Instant>,
     replies: AtomicU64,
+    /// The sum of their latencies. It may wrap.
+    waited: AtomicU64,
     pub(crate) latencies: Published,
 }
 
@@ -57,7 +59,8 @@ impl Control {
         }
     }
 
-    /// Whether the threads are set up and the connections proven. A run that fails never is.
+    /// Whether the threads are set up, the connections proven and the server steady, as far as
+    /// those were asked for. A run that fails never is.
     pub fn is_prepared(&self) -> bool {
         self.prepared.load(Relaxed)
     }
@@ -125,7 +128,12 @@ impl Control {
         self.settled.store(true, Relaxed);
     }
 
-    pub(crate) fn add_replies(&self, count: u64) {
+    pub(crate) fn waited(&self) -> Nanos {
+        self.waited.load(Relaxed)
+    }
+
+    pub(crate) fn add_replies(&self, count: u64, waited: Nanos) {
         self.replies.fetch_add(count, Relaxed);
+        self.waited.fetch_add(waited, Relaxed);
     }
 }

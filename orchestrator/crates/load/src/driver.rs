@@ -1,11 +1,13 @@
-//! One thread's load, with no socket and no clock: an engine reports what happened (`events`),
+//! One thread's load, with no socket and no clock: an engine reports what happened (`sockets`),
 //! calls [`Driver::tick`], and does what is asked of it through [`Io`].
 
 mod batching;
 mod counts;
-mod events;
+mod endings;
+mod sockets;
 #[cfg(test)]
 mod tests;
+mod trips;
 mod turns;
 
 use std::cmp::Reverse;
@@ -13,13 +15,15 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::net::SocketAddr;
 
 use self::batching::Batching;
+use self::trips::Trips;
 use self::turns::InTurns;
-use crate::http::{Connection, Exchange, Heads, WRITE_BYTES};
-use crate::mix::KeySource;
+use crate::http::{Call, Rule};
 use crate::pacer::{Pacer, Timeline};
+use crate::protocol::{Connection, Handshake, Transport, Workspace};
+use crate::script::{Journeys, Script, Templates};
 use crate::share::Share;
-use crate::stats::{Flight, Recorder};
-use crate::{Failure, MICROSECOND, MILLISECOND, NEVER, Nanos, Shape, Spec, nanos};
+use crate::stats::{Ending, HandshakeMeter, Ledger};
+use crate::{Error, Failure, MICROSECOND, MILLISECOND, NEVER, Nanos, Spec, nanos};
 
 /// Sends between two looks at the replies. A send keeps the thread in the kernel for several
 /// microseconds, during which replies go untimed, so this bounds the error in a latency.
@@ -28,19 +32,42 @@ const BURST: usize = 8;
 const WRITE_OFFS: usize = 4096;
 
 /// What the driver needs of an engine. Connections are numbered from 0.
-pub(crate) trait Io<'a> {
+pub(crate) trait Io {
     fn now(&self) -> Nanos;
     /// Unless it fails at once, [`Driver::connected`] follows.
     fn connect(&mut self, id: usize, addr: SocketAddr) -> Result<(), Failure>;
     /// Returns how many bytes were taken. If not all, [`Driver::writable`] or the end of the
-    /// connection follows.
-    fn send(&mut self, id: usize, bytes: &'a [u8]) -> usize;
-    /// The same for bytes that last no longer than the call.
-    fn send_now(&mut self, id: usize, bytes: &[u8]) -> usize;
+    /// connection follows. The server has at most `unread` bytes to read, these included.
+    fn send(&mut self, id: usize, bytes: &[u8], unread: usize) -> usize;
     /// No event of the old socket is reported afterwards.
     fn close(&mut self, id: usize);
     /// Of a connection that the server has closed: whether it left some of our bytes unread.
     fn went_unread(&self, id: usize) -> bool;
+}
+
+/// What the threads of a load have in common.
+pub(crate) struct Prepared<'a> {
+    pub spec: &'a Spec,
+    pub templates: Templates<'a>,
+    pub transport: Transport,
+}
+
+impl<'a> Prepared<'a> {
+    pub(crate) fn new(spec: &'a Spec) -> Result<Self, Error> {
+        Ok(Self {
+            spec,
+            templates: Templates::new(spec),
+            transport: Transport::new(&spec.address)?,
+        })
+    }
+}
+
+/// A thread's first connections, which are open already, all to the address numbered `addr`.
+#[derive(Default)]
+pub(crate) struct Adopted {
+    /// Each with its TLS handshake, and the time that took.
+    pub connections: Vec<(Connection<'static>, Option<(Handshake, Nanos)>)>,
+    pub addr: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +75,6 @@ enum SocketState {
     Closed,
     /// `tried` addresses have failed so far.
     Connecting {
-        since: Nanos,
         tried: usize,
     },
     Open,
@@ -56,55 +82,55 @@ enum SocketState {
     Blocked,
     /// The server closed under a request, and it is not yet known whether it had read it.
     InDoubt {
-        since: Nanos,
         check_at: Nanos,
     },
 }
 
 /// One of the connections asked for, through all its reopenings.
-struct Slot {
-    http: Connection<Flight>,
+struct Slot<'a> {
+    connection: Connection<'a>,
     socket: SocketState,
+    /// When the socket began to connect, connected, or came into doubt.
+    since: Nanos,
     addr: usize,
-    /// When the oldest request's reply began to arrive, or [`NEVER`].
-    first_byte: Nanos,
     free_since: Nanos,
     /// In one of the queues of connections that can take a request, or resting before that.
     queued: bool,
     /// This socket has carried a complete reply.
     reused: bool,
-    ever_opened: bool,
+    ever_ready: bool,
     answered: bool,
     waited_in_vain: bool,
 }
 
 pub(crate) struct Driver<'a> {
-    exchange: &'a Exchange<'a>,
-    addrs: &'a [SocketAddr],
+    spec: &'a Spec,
+    share: Share,
     /// The address that worked last.
     addr: usize,
     /// The most telling error met while trying one address after another.
     connect_failure: Failure,
-    pipeline: usize,
+    keep_alive: bool,
     timeout: Nanos,
     timeline: Timeline,
     pacer: Pacer,
-    keys: KeySource,
-    /// One for each class.
-    recorders: Vec<Recorder>,
-    /// Where drawn requests are written out for a send.
-    buffer: Vec<u8>,
-    heads: Heads,
-    /// Only where each reply is followed at once by the next request, and not in a mix, where
-    /// a round of slow requests would pass for a queue and hold up the quick ones.
+    script: Script<'a>,
+    /// Set for a journey, whose requests then come from here and not from the script.
+    trips: Option<Box<Trips<'a>>>,
+    workspace: Workspace,
+    ledger: Ledger,
+    handshakes: HandshakeMeter,
+    /// Only where each reply is followed at once by the next request.
     batching: Option<Batching>,
     /// Set once the window is over, if turns follow.
     turns: Option<Box<InTurns>>,
-    slots: Vec<Slot>,
+    slots: Vec<Slot<'a>>,
     /// Connections with room for a request, longest free first.
     free: VecDeque<usize>,
     /// Closed connections of an open loop, which opens one only when no other is free.
     spare: VecDeque<usize>,
+    /// Users whose next request does not wait for the pacer, such as one after a redirect.
+    pressing: VecDeque<usize>,
     /// When each resting connection becomes free.
     resting: BinaryHeap<Reverse<(Nanos, usize)>>,
     /// When to look for timeouts next, and the soonest that this may be.
@@ -114,64 +140,64 @@ pub(crate) struct Driver<'a> {
     opened: u64,
     stray: u64,
     unended: u64,
+    stream_limit: Option<u32>,
 }
 
 impl<'a> Driver<'a> {
-    /// The first `adopted` connections are open already, to the address numbered `addr`.
     pub(crate) fn new(
-        spec: &'a Spec,
-        exchange: &'a Exchange<'a>,
+        prepared: &'a Prepared<'a>,
         share: Share,
         timeline: Timeline,
-        adopted: usize,
-        addr: usize,
+        adopted: Adopted,
     ) -> Self {
-        let (count, pipeline) = (share.connections(), spec.pipeline as usize);
-        let pacer = Pacer::new(spec, share, timeline);
-        let slot = |id| Slot {
-            http: Connection::new(exchange, pipeline),
-            socket: if id < adopted {
-                SocketState::Open
-            } else {
-                SocketState::Closed
-            },
-            addr,
-            first_byte: NEVER,
-            free_since: 0,
-            queued: false,
-            reused: id < adopted,
-            ever_opened: id < adopted,
-            answered: false,
-            waited_in_vain: false,
+        let Prepared {
+            spec, templates, ..
+        } = prepared;
+        let (count, depth) = (share.connections(), spec.depth() as usize);
+        let (opened, mut handshakes) = (adopted.connections.len(), HandshakeMeter::default());
+        let mut slots = Vec::with_capacity(count);
+        for (connection, handshake) in adopted.connections {
+            handshake.inspect(|&(handshake, took)| handshakes.record(handshake, took));
+            slots.push(Slot::new(connection, SocketState::Open, adopted.addr));
+        }
+        let closed = || Connection::new(&prepared.transport, depth);
+        slots.resize_with(count, || Slot::new(closed(), SocketState::Closed, 0));
+
+        let rule = |class| {
+            let keeps = spec.journey().map(|_| Journeys::keeps(class));
+            Rule::new(class, spec.keep_alive, keeps)
         };
-        let closed = matches!(spec.shape, Shape::Closed { .. } | Shape::Count { .. });
+        let mut workspace = Workspace::new(spec.all_classes().map(rule).collect(), depth);
+        workspace.context.buffers.expect(2 * count * depth);
+        let trips = |_| Trips::new(Journeys::new(spec, templates, share, timeline.opens), count);
         let mut driver = Self {
-            exchange,
-            addrs: &spec.address.addrs,
-            addr,
+            spec,
+            share,
+            addr: adopted.addr,
             connect_failure: Failure::Refused,
-            pipeline,
+            keep_alive: spec.keeps_connections(),
             timeout: nanos(spec.timeout),
             timeline,
-            keys: KeySource::new(spec.seed, share, timeline.opens),
-            recorders: (0..spec.classes.len())
-                .map(|class| Recorder::new(spec, class, timeline))
-                .collect(),
-            buffer: Vec::with_capacity(WRITE_BYTES),
-            pacer,
-            heads: Heads::default(),
-            batching: (closed && spec.classes.len() == 1).then(|| Batching::new(count, pipeline)),
+            pacer: Pacer::new(spec, share, timeline),
+            script: Script::new(spec, templates, share, timeline),
+            trips: spec.journey().map(trips).map(Box::new),
+            workspace,
+            ledger: Ledger::new(spec, timeline),
+            handshakes,
+            batching: (spec.is_flat_out()).then(|| Batching::new(count, depth, spec.classes.len())),
             turns: None,
-            slots: (0..count).map(slot).collect(),
+            slots,
             free: VecDeque::with_capacity(count),
             spare: VecDeque::with_capacity(count),
+            pressing: VecDeque::with_capacity(count),
             resting: BinaryHeap::with_capacity(count),
             sweep_at: NEVER,
             sweep_not_before: 0,
             dispatched: 0,
-            opened: adopted as u64,
+            opened: opened as u64,
             stray: 0,
             unended: 0,
+            stream_limit: None,
         };
         for id in 0..count {
             let wait = driver.pacer.joins_at(id) - timeline.begins;
@@ -180,8 +206,19 @@ impl<'a> Driver<'a> {
         driver
     }
 
+    /// Ends a warm-up that had no set length. What is in flight goes on, as a part of the new one.
+    pub(crate) fn restart(&mut self, timeline: Timeline) {
+        self.timeline = timeline;
+        self.pacer = Pacer::new(self.spec, self.share, timeline);
+        self.script.restart(self.spec, self.share, timeline);
+        self.ledger.restart(self.spec, timeline);
+        if let Some(trips) = &mut self.trips {
+            trips.restart(self.spec, self.share, timeline);
+        }
+    }
+
     /// Does what is due, and returns when to be called again at the latest.
-    pub(crate) fn tick(&mut self, now: Nanos, io: &mut impl Io<'a>) -> Nanos {
+    pub(crate) fn tick(&mut self, now: Nanos, io: &mut impl Io) -> Nanos {
         if now >= self.sweep_at.max(self.sweep_not_before) {
             self.sweep(now, io);
         }
@@ -189,7 +226,7 @@ impl<'a> Driver<'a> {
             && at <= now
         {
             self.resting.pop();
-            self.free.push_back(id);
+            self.enqueue(id);
         }
         let mut wake = NEVER;
         if self.pacer.is_open() {
@@ -200,7 +237,8 @@ impl<'a> Driver<'a> {
             if self.next_send() > now {
                 break;
             }
-            if let Some(id) = self.free.pop_front().or_else(|| self.spare.pop_front()) {
+            let next = (self.pressing.pop_front()).or_else(|| self.free.pop_front());
+            if let Some(id) = next.or_else(|| self.spare.pop_front()) {
                 self.dispatch(id, io);
             }
         }
@@ -212,8 +250,11 @@ impl<'a> Driver<'a> {
     }
 
     /// When the next request can go out, as far as is known now.
+    #[inline]
     pub(crate) fn next_send(&self) -> Nanos {
-        if self.free.is_empty() && self.spare.is_empty() {
+        if !self.pressing.is_empty() {
+            self.timeline.begins
+        } else if self.free.is_empty() && self.spare.is_empty() {
             NEVER
         } else {
             self.pacer.next_due()
@@ -232,71 +273,54 @@ impl<'a> Driver<'a> {
 
     /// Gives a free connection the requests that are due.
     #[inline]
-    fn dispatch(&mut self, id: usize, io: &mut impl Io<'a>) {
+    fn dispatch(&mut self, id: usize, io: &mut impl Io) {
         let now = io.now();
-        let slot = &mut self.slots[id];
-        slot.queued = false;
+        self.slots[id].queued = false;
         self.dispatched += 1;
-        while slot.http.len() < self.pipeline
+        let is_between_journeys = (self.trips.as_ref()).is_none_or(|it| !it.is_under_way(id));
+        match self
+            .pacer
+            .idles_until(id, now)
+            .filter(|_| is_between_journeys)
+        {
+            Some(wanted_at) => return self.release(id, now, wanted_at - now),
+            None if self.trips.is_some() => self.take_step(id, now),
+            None => self.take_requests(id, now),
+        }
+        let slot = &self.slots[id];
+        match slot.socket {
+            SocketState::Open => self.write(id, now, io),
+            SocketState::Closed if !slot.connection.is_empty() => self.open(id, now, io),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn take_requests(&mut self, id: usize, now: Nanos) {
+        let slot = &mut self.slots[id];
+        while slot.connection.has_room()
             && let Some(due) = self.pacer.take(now)
         {
-            let draw = self.exchange.draw(&mut self.keys, due);
-            let recorder = &mut self.recorders[draw.class];
-            let mut flight = recorder.begin(due);
-            if matches!(slot.socket, SocketState::Open | SocketState::Blocked) {
-                recorder.sent(&mut flight, now);
-            }
-            slot.http.push(self.exchange, draw, flight);
+            let (class, message) = (self.script).next(id, due, &mut self.workspace.context.buffers);
+            let recorder = &mut self.ledger.classes[class];
+            let flight = recorder.begin(due);
+            slot.connection.submit(Call { flight, message });
             self.sweep_at = self.sweep_at.min(due + self.timeout);
             if self.pacer.is_open() {
                 recorder.dispatched(flight, slot.free_since, now);
                 // The next request should not queue behind this one if another connection is free.
-                if slot.http.len() < self.pipeline {
+                if slot.connection.has_room() {
                     slot.queued = true;
                     self.free.push_back(id);
                 }
                 break;
             }
         }
-        match slot.socket {
-            SocketState::Open => self.write(id, now, io),
-            SocketState::Closed if !slot.http.is_empty() => self.open(id, now, io),
-            _ => {}
-        }
-    }
-
-    #[inline]
-    fn write(&mut self, id: usize, now: Nanos, io: &mut impl Io<'a>) {
-        let Some(plain) = self.exchange.plain() else {
-            return self.write_drawn(id, now, io);
-        };
-        let slot = &mut self.slots[id];
-        while let bytes @ [_, ..] = slot.http.output(plain) {
-            let taken = io.send(id, bytes);
-            slot.http.wrote(taken);
-            self.recorders[0].bytes(taken, 0, now);
-            if taken < bytes.len() {
-                slot.socket = SocketState::Blocked;
-                break;
-            }
-        }
-    }
-
-    fn write_drawn(&mut self, id: usize, now: Nanos, io: &mut impl Io<'a>) {
-        let slot = &mut self.slots[id];
-        while let bytes @ [_, ..] = slot.http.drawn_output(self.exchange, &mut self.buffer) {
-            let taken = io.send_now(id, bytes);
-            let mut left = taken;
-            for (draw, written) in slot.http.unwritten_draws() {
-                let own = left.min(draw.length - written);
-                self.recorders[draw.class].bytes(own, 0, now);
-                left -= own;
-            }
-            slot.http.wrote(taken);
-            if taken < bytes.len() {
-                slot.socket = SocketState::Blocked;
-                break;
-            }
+        // An open loop that has other connections is not held back by this one's limit.
+        if let Some(limit) = slot.connection.held_back_by()
+            && (!self.pacer.is_open() || self.free.is_empty())
+        {
+            self.stream_limit = Some(limit);
         }
     }
 
@@ -307,10 +331,20 @@ impl<'a> Driver<'a> {
         if std::mem::replace(&mut slot.queued, true) {
             return;
         }
-        slot.free_since = now;
-        if pause > 0 {
-            self.resting.push(Reverse((now.saturating_add(pause), id)));
-        } else if slot.socket == SocketState::Closed && self.pacer.is_open() && self.pipeline == 1 {
+        slot.free_since = now.saturating_add(pause);
+        match pause {
+            0 => self.enqueue(id),
+            _ => self.resting.push(Reverse((slot.free_since, id))),
+        }
+    }
+
+    #[inline]
+    fn enqueue(&mut self, id: usize) {
+        let is_open = self.pacer.is_open();
+        if (self.trips.as_ref()).is_some_and(|it| it.is_pressing(id, is_open)) {
+            self.pressing.push_back(id);
+        } else if is_open && self.slots[id].socket == SocketState::Closed && self.spec.depth() == 1
+        {
             self.spare.push_back(id);
         } else {
             self.free.push_back(id);
@@ -322,29 +356,52 @@ impl<'a> Driver<'a> {
             return;
         };
         for due in std::iter::from_fn(|| self.pacer.take(overdue)).take(WRITE_OFFS) {
-            let class = self.exchange.weights().choose(self.keys.deal(due));
-            self.recorders[class].never_dispatched(due, self.timeout, now);
+            let class = self.script.skip(due);
+            self.ledger.never_dispatched(class, due, self.timeout, now);
+            (self.ledger).meter(Ending::GivenUp(self.timeout), due, now);
         }
     }
 
     /// Finds timeouts by walking all connections now and then, which costs a request nothing.
     /// A late sweep changes no figure: a reply past its deadline is a timeout all the same.
-    fn sweep(&mut self, now: Nanos, io: &mut impl Io<'a>) {
+    fn sweep(&mut self, now: Nanos, io: &mut impl Io) {
         self.sweep_at = NEVER;
         self.sweep_not_before = now + MILLISECOND.max(self.slots.len() as Nanos * MICROSECOND);
         for id in 0..self.slots.len() {
-            if let SocketState::InDoubt { since, check_at } = self.slots[id].socket {
+            if let SocketState::InDoubt { check_at } = self.slots[id].socket {
                 if check_at <= now {
-                    self.settle_doubt(id, since, now, io);
+                    self.settle_doubt(id, now, io);
                 } else {
                     self.sweep_at = self.sweep_at.min(check_at);
                 }
             }
-            match self.slots[id].http.oldest().map(|f| f.due + self.timeout) {
-                Some(deadline) if deadline <= now => self.time_out(id, now, io),
-                Some(deadline) => self.sweep_at = self.sweep_at.min(deadline),
-                None => {}
+            if self.deadline(id) <= now {
+                self.time_out(id, now, io);
             }
+            self.sweep_at = self.sweep_at.min(self.deadline(id));
+        }
+    }
+
+    fn deadline(&mut self, id: usize) -> Nanos {
+        let oldest = self.slots[id].connection.oldest();
+        oldest.map_or(NEVER, |flight| flight.due + self.timeout)
+    }
+}
+
+impl<'a> Slot<'a> {
+    fn new(connection: Connection<'a>, socket: SocketState, addr: usize) -> Self {
+        let is_open = socket == SocketState::Open;
+        Self {
+            connection,
+            socket,
+            since: 0,
+            addr,
+            free_since: 0,
+            queued: false,
+            reused: is_open,
+            ever_ready: is_open,
+            answered: false,
+            waited_in_vain: false,
         }
     }
 }

@@ -7,6 +7,7 @@ pub(crate) mod os;
 pub(crate) mod socket;
 mod turn_loop;
 mod uring;
+mod warm_loop;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -16,17 +17,18 @@ pub(crate) use epoll::Epoll;
 pub(crate) use main_loop::{Shared, main_loop};
 pub(crate) use turn_loop::take_turn;
 pub(crate) use uring::Uring;
+pub(crate) use warm_loop::warm_up;
 
 use crate::driver::{Driver, Io};
 use crate::{Nanos, nanos};
 
 /// An engine: [`Io`], and a way to wait for what comes of it.
-pub(crate) trait Reactor<'a> {
-    fn io(&mut self) -> &mut impl Io<'a>;
+pub(crate) trait Reactor {
+    fn io(&mut self) -> &mut impl Io;
     /// Takes over a connected socket.
     fn adopt(&mut self, id: usize, socket: OwnedFd) -> io::Result<()>;
     /// Reports events to the driver, and returns whether there were any.
-    fn poll(&mut self, wait: Wait, driver: &mut Driver<'a>) -> io::Result<bool>;
+    fn poll(&mut self, wait: Wait, driver: &mut Driver) -> io::Result<bool>;
 }
 
 #[derive(Clone, Copy, PartialEq)]

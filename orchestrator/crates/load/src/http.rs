@@ -1,21 +1,19 @@
-//! HTTP/1.x as bytes in and bytes out, with no socket and no clock.
+//! What requests and replies mean, whichever protocol carries them.
 
+mod call;
 mod check;
-mod chunked;
 mod compression;
-mod connection;
-mod exchange;
 mod head;
-mod parser;
+mod reading;
 mod request;
 
+pub(crate) use call::{Buffers, Call, Completion, Message};
 pub(crate) use check::Checked;
 pub use check::Expect;
 pub use compression::Compression;
 pub(crate) use compression::Decoder;
-pub(crate) use connection::{Completion, Connection};
-pub(crate) use exchange::{Exchange, WRITE_BYTES};
-pub(crate) use head::{Head, Heads};
+pub(crate) use head::{Framing, Head, decimal, header, headers};
 pub use head::{MAX_HEAD_BYTES, MAX_HEADERS};
-pub(crate) use parser::Parser;
+pub(crate) use reading::{Kept, Reading, Rule};
 pub use request::Request;
+pub(crate) use request::{BodyFraming, is_token};

@@ -3,10 +3,10 @@
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::mix::Key;
 use crate::schedule::RateSchedule;
+use crate::script::Key;
 use crate::share::Share;
-use crate::{Arrivals, NEVER, Nanos, SECOND, Shape, Spec, nanos};
+use crate::{Arrivals, NEVER, Nanos, SECOND, Shape, Spec, Stages, nanos, seconds};
 
 /// The moments that divide a run into warm-up, window and drain.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,15 @@ impl Timeline {
             closes,
         }
     }
+
+    /// A warm-up whose end is not known yet.
+    pub(crate) fn endless(begins: Nanos) -> Self {
+        Self {
+            begins,
+            opens: NEVER,
+            closes: NEVER,
+        }
+    }
 }
 
 /// Overdue requests of the open loop are not stored. They are the part of the schedule that has not
@@ -37,6 +46,9 @@ impl Timeline {
 pub(crate) struct Pacer {
     shape: Shape,
     schedule: Option<RateSchedule>,
+    /// Those that say how many of the users are wanted.
+    user_stages: Option<Stages>,
+    think: (Nanos, Nanos),
     share: Share,
     timeline: Timeline,
     rng: SmallRng,
@@ -64,6 +76,9 @@ impl Pacer {
         let mut pacer = Self {
             shape: spec.shape,
             schedule: RateSchedule::new(spec),
+            user_stages: (spec.stages.clone())
+                .filter(|_| matches!(spec.shape, Shape::Users { .. })),
+            think: (nanos(spec.think().0), nanos(spec.think().1)),
             share,
             timeline,
             rng: SmallRng::seed_from_u64(seed),
@@ -168,19 +183,29 @@ impl Pacer {
         }
     }
 
+    /// If the stages have no place for this thread's `nth` user now: when they next do.
+    #[inline]
+    pub(crate) fn idles_until(&self, nth: usize, now: Nanos) -> Option<Nanos> {
+        let (stages, opens) = (self.user_stages.as_ref()?, self.timeline.opens);
+        let now_s = seconds(now) - seconds(opens);
+        let wanted_s = stages.next_wanted_s(self.share.turn(nth as u64), now_s);
+        let wanted = wanted_s.map_or(NEVER, |wanted_s| now + rounded(wanted_s - now_s));
+        (wanted > now).then_some(wanted)
+    }
+
     /// How long a connection rests after a request.
     #[inline]
     pub(crate) fn pause(&mut self) -> Nanos {
-        match self.shape {
-            Shape::Users { think, .. } => self.rng.random_range(nanos(think.0)..=nanos(think.1)),
-            _ => 0,
+        match self.think {
+            (_, 0) => 0,
+            (least, most) => self.rng.random_range(least..=most),
         }
     }
 
     /// How many of the window's requests that are not yet taken should be due by `end`.
     pub(crate) fn expected_by(&self, end: Nanos) -> u64 {
         let place = |time: Nanos| {
-            let at_s = crate::seconds(time.saturating_sub(self.timeline.begins));
+            let at_s = seconds(time.saturating_sub(self.timeline.begins));
             self.schedule.as_ref().map_or(0.0, |s| s.place_at(at_s))
         };
         let rest = place(end) - place(self.next.max(self.timeline.opens));

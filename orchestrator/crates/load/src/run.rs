@@ -1,21 +1,21 @@
 //! A run from start to finish: the threads, their common start and their merged outcome.
 
-use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 use std::thread;
+use std::time::Duration;
 
-use crate::driver::Driver;
-use crate::engine::{Clock, Epoll, Reactor, Shared, Uring, main_loop, os, take_turn};
+use crate::driver::{Adopted, Driver, Prepared};
+use crate::engine::{Clock, Epoll, Reactor, Shared, Uring, main_loop, os, take_turn, warm_up};
 use crate::error::require;
-use crate::http::Exchange;
 use crate::pacer::Timeline;
 use crate::probe::{Proven, prove_connections};
 use crate::share::Share;
+use crate::steady::await_steady;
 use crate::{
     Control, Engine, Error, Lap, MICROSECOND, MILLISECOND, Nanos, Outcome, Shape, Sliced, Spec,
-    Stats, Turn, nanos,
+    Stats, Traffic, Turn, nanos,
 };
 
 /// A thread's descriptors beside its connections.
@@ -40,7 +40,12 @@ pub fn run_in_turns(
     control: &Control,
     mut direct: impl FnMut(Outcome, &Turns),
 ) -> Result<Sliced, Error> {
-    let can = matches!(spec.shape, Shape::Closed { .. } | Shape::Open { .. });
+    let is_paced = matches!(&spec.traffic, Traffic::Replay(it) if it.pace.is_some());
+    let can = match spec.shape {
+        Shape::Closed { .. } => true,
+        Shape::Open { .. } => spec.journey().is_none() && spec.stages.is_none() && !is_paced,
+        Shape::Count { .. } | Shape::Users { .. } => false,
+    };
     require(
         can && spec.rate_changes.is_empty(),
         "only a closed loop or a steady rate can take turns",
@@ -100,6 +105,7 @@ impl Turns {
             } else {
                 engine
             },
+            protocol: spec.address.protocol,
             classes: vec![Stats::default(); spec.classes.len()],
             ..Outcome::default()
         };
@@ -114,22 +120,23 @@ impl Turns {
     }
 }
 
-/// A thread reports once it is set up, and on each of these.
+/// A thread reports once it is set up, and on each of these but `WarmUp`.
 enum Instruction {
     Adopt(Proven),
+    /// From this time until `Begin`.
+    WarmUp(Nanos),
     Begin(Timeline),
     Take(Turn),
 }
 
 enum Report {
     Ready,
-    Window(Outcome),
+    Window(Box<Outcome>),
     Lap(Lap),
 }
 
 struct Worker<'a> {
-    spec: &'a Spec,
-    exchange: &'a Exchange<'a>,
+    prepared: &'a Prepared<'a>,
     shared: &'a Shared<'a>,
     thread: u32,
     share: Share,
@@ -144,7 +151,7 @@ fn run_on(
     takes_turns: bool,
     then: &mut dyn FnMut(Outcome, &Turns),
 ) -> Result<Sliced, Error> {
-    let exchange = Exchange::new(spec);
+    let prepared = Prepared::new(spec)?;
     let threads = spec.threads();
     let shared = Shared {
         control,
@@ -164,8 +171,7 @@ fn run_on(
         for thread in 0..threads {
             let ((instruction, instructions), (reports, reported)) = (channel(), channel());
             let worker = Worker {
-                spec,
-                exchange: &exchange,
+                prepared: &prepared,
                 shared: &shared,
                 thread,
                 share: Share::new(spec, thread, threads),
@@ -179,9 +185,10 @@ fn run_on(
             channels.push((instruction, reported));
         }
         let turns = Turns(channels);
-        if begin(spec, &exchange, &shared, &turns.0)
-            && let Some(outcome) = turns.outcome(spec, engine)
+        if let Some(warmed) = begin(&prepared, &shared, &turns.0)
+            && let Some(mut outcome) = turns.outcome(spec, engine)
         {
+            outcome.steady_after_s = spec.awaits_steady.then_some(warmed.as_secs_f64());
             then(outcome, &turns);
         }
         // The threads end as their channels close.
@@ -198,29 +205,34 @@ fn run_on(
     })
 }
 
-/// Takes the threads to a common start. False if one has failed.
-fn begin(spec: &Spec, exchange: &Exchange, shared: &Shared, channels: &[Channels]) -> bool {
-    let all_done = || channels.iter().all(|(_, done)| done.recv().is_ok());
-    if !all_done() {
-        return false;
-    }
-    if let Some(path) = spec.ready.as_ref().filter(|_| exchange.keep_alive()) {
-        let Proven { sockets, addr } = prove_connections(spec, path, shared.control);
-        let mut hands: Vec<Vec<OwnedFd>> = channels.iter().map(|_| Vec::new()).collect();
-        for (index, socket) in sockets.into_iter().enumerate() {
-            hands[index % channels.len()].push(socket);
+/// Takes the threads to a common start, and says how long they waited for the server to be steady.
+/// `None` if one has failed.
+fn begin(prepared: &Prepared, shared: &Shared, channels: &[Channels]) -> Option<Duration> {
+    let (spec, mut warmed) = (prepared.spec, Duration::ZERO);
+    let all_done = || {
+        channels
+            .iter()
+            .try_for_each(|(_, done)| done.recv().ok().map(drop))
+    };
+    all_done()?;
+    if let Some(path) = spec.ready.as_ref().filter(|_| spec.keeps_connections()) {
+        let hands = prove_connections(prepared, path, channels.len(), shared.control);
+        for ((instruction, _), proven) in channels.iter().zip(hands) {
+            let _ = instruction.send(Instruction::Adopt(proven));
         }
-        for ((instruction, _), sockets) in channels.iter().zip(hands) {
-            let _ = instruction.send(Instruction::Adopt(Proven { sockets, addr }));
-        }
-        if !all_done() {
-            return false;
-        }
+        all_done()?;
     }
     // Time for every thread to wake and lay out its connections, so that none starts late.
     let lead = 3 * MILLISECOND
         + Nanos::from(spec.connections()) * 500
         + spec.classes.len() as Nanos * 100 * MICROSECOND;
+    if spec.awaits_steady && !channels.is_empty() {
+        let begins = shared.clock.now() + lead;
+        for (instruction, _) in channels {
+            let _ = instruction.send(Instruction::WarmUp(begins));
+        }
+        warmed = await_steady(shared.control, || shared.abandoned.load(Relaxed));
+    }
     let begins = match shared.control.await_start() {
         Some(given) => shared.clock.time(given),
         None => shared.clock.now() + lead,
@@ -235,57 +247,60 @@ fn begin(spec: &Spec, exchange: &Exchange, shared: &Shared, channels: &[Channels
     for (instruction, _) in channels {
         let _ = instruction.send(Instruction::Begin(timeline));
     }
-    true
+    Some(warmed)
 }
 
-impl<'a> Worker<'a> {
+impl Worker<'_> {
     fn work(self, engine: Engine) -> Result<Sliced, Error> {
         let _guard = AbandonOnDrop(self.shared);
-        if let Some(&cpu) = self.spec.cpus.get(self.thread as usize) {
+        if let Some(&cpu) = self.prepared.spec.cpus.get(self.thread as usize) {
             os::pin_thread(cpu)?;
         }
         os::sharpen_timers();
         let (connections, clock) = (self.share.connections(), self.shared.clock);
         if engine == Engine::Uring {
-            let request_bytes = self.exchange.plain().map_or(0, |plain| plain.length);
-            let in_flight = request_bytes * self.spec.pipeline as usize;
-            self.drive(Uring::new(connections, in_flight, clock).map_err(Error::UringUnavailable)?)
+            self.drive(Uring::new(connections, clock).map_err(Error::UringUnavailable)?)
         } else {
             self.drive(Epoll::new(connections, clock).map_err(Error::system("set up epoll"))?)
         }
     }
 
-    fn drive(&self, mut reactor: impl Reactor<'a>) -> Result<Sliced, Error> {
-        let (mut adopted, mut addr) = (0, 0);
-        let timeline = loop {
+    fn drive(&self, mut reactor: impl Reactor) -> Result<Sliced, Error> {
+        let mut adopted = Adopted::default();
+        let mut timeline = loop {
             let _ = self.reports.send(Report::Ready);
             match self.instructions.recv() {
                 Ok(Instruction::Adopt(proven)) => {
-                    (adopted, addr) = (proven.sockets.len(), proven.addr);
+                    adopted = proven.adopted;
                     for (id, socket) in proven.sockets.into_iter().enumerate() {
                         let result = reactor.adopt(id, socket);
                         result.map_err(Error::system("watch a connection"))?;
                     }
                 }
+                Ok(Instruction::WarmUp(begins)) => break Timeline::endless(begins),
                 Ok(Instruction::Begin(timeline)) => break timeline,
                 Ok(Instruction::Take(_)) | Err(_) => return Ok(Sliced::default()),
             }
         };
-        let mut driver = Driver::new(
-            self.spec,
-            self.exchange,
-            self.share,
-            timeline,
-            adopted,
-            addr,
-        );
+        let mut driver = Driver::new(self.prepared, self.share, timeline, adopted);
         let waiting = || Error::system("wait for replies");
+        if self.prepared.spec.awaits_steady {
+            let ask = || match self.instructions.try_recv()? {
+                Instruction::Begin(timeline) => Ok(timeline),
+                _ => Err(TryRecvError::Disconnected),
+            };
+            match warm_up(&mut reactor, &mut driver, self.shared, ask).map_err(waiting())? {
+                Some(given) => timeline = given,
+                None => return Ok(Sliced::default()),
+            }
+            driver.restart(timeline);
+        }
         let ended = main_loop(&mut reactor, &mut driver, timeline, self.shared);
         let (outcome, mut is_drained) = ended.map_err(waiting())?;
         if is_drained {
-            driver.prepare_turns(self.spec);
+            driver.prepare_turns();
         }
-        let _ = self.reports.send(Report::Window(outcome));
+        let _ = self.reports.send(Report::Window(outcome.into()));
         while let Ok(Instruction::Take(turn)) = self.instructions.recv() {
             let lap = match is_drained {
                 true => {

@@ -51,6 +51,14 @@ pub(crate) struct Share {
 }
 
 impl Share {
+    /// A load of one connection.
+    pub(crate) const ALONE: Self = Self {
+        first: 0,
+        stride: 1,
+        own: 1,
+        total: 1,
+    };
+
     pub(crate) fn new(spec: &Spec, thread: u32, threads: u32) -> Self {
         let [index, count] = [spec.part.index, spec.part.count].map(u64::from);
         let mut share = Self {

@@ -40,7 +40,7 @@ static ALLOCATOR: Counting = Counting;
 
 /// In turn: a good reply, a chunked one, an error and a wrong body.
 const REPLIES: [&[u8]; 4] = [
-    b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ngood",
+    b"HTTP/1.1 200 OK\r\nSet-Cookie: a=b\r\nContent-Length: 12\r\n\r\n{\"a\":\"good\"}",
     b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\ngo\r\n2\r\nod\r\n0\r\n\r\n",
     b"HTTP/1.1 503 Unavailable\r\nContent-Length: 0\r\n\r\n",
     b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nbad",
@@ -58,20 +58,54 @@ fn serve(mut stream: TcpStream, served: &AtomicU64) -> std::io::Result<()> {
     Ok(())
 }
 
+/// Changes a plain load into another kind.
+type Change = fn(&mut Spec);
+
+fn mix(spec: &mut Spec) {
+    let mut drawn = spec.classes[0].clone();
+    drawn.request.path = "/!/{id}/{word}".into();
+    drawn.request.body = r#"{"word": "{word}"}"#.into();
+    let words = Values::Lines(vec!["a \"b\"".into(), "c".repeat(500)]);
+    drawn.values = vec![
+        ("id".into(), Values::Range(1, 100_000)),
+        ("word".into(), words),
+    ];
+    spec.classes.push(drawn);
+    spec.trace = true;
+}
+
+fn replay(spec: &mut Spec) {
+    let recording = Recording::read("/!/1\n/!/2\n/!/long?x=1", false).unwrap();
+    spec.classes = recording.classes(&spec.classes[0]);
+    spec.traffic = Traffic::Replay(Replay {
+        recording: recording.into(),
+        pace: None,
+        prefix: String::new(),
+    });
+}
+
+fn journey(spec: &mut Spec) {
+    let mut second = spec.classes[0].clone();
+    second.request.headers = vec![("Token".into(), "{token}".into())];
+    spec.classes[0].captures = vec![Capture {
+        name: "token".into(),
+        from: Place::Json("/a".into()),
+    }];
+    spec.classes.push(second);
+    spec.traffic = Traffic::Journey(Journey::default());
+}
+
 /// The load threads' allocations over 2,000 requests that follow the first 500.
 fn steady_allocations(
     engine: Engine,
     shape: Shape,
     pipeline: u32,
     keep_alive: bool,
-    mix: bool,
+    change: Change,
 ) -> u64 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let addr = listener.local_addr().unwrap();
-    let address = ServerAddress {
-        addrs: vec![addr],
-        host: "test".into(),
-    };
+    let address = ServerAddress::new(vec![addr], "test");
     let expect = Expect {
         body_contains: Some(b"good".into()),
         ..Expect::default()
@@ -83,18 +117,7 @@ fn steady_allocations(
         engine,
         ..Spec::new(address, Class::new(Request::get("/!"), expect), shape)
     };
-    if mix {
-        let mut drawn = spec.classes[0].clone();
-        drawn.request.path = "/!/{id}/{word}".into();
-        drawn.request.body = r#"{"word": "{word}"}"#.into();
-        let words = Values::Lines(vec!["a \"b\"".into(), "c".repeat(500)]);
-        drawn.values = vec![
-            ("id".into(), Values::Range(1, 100_000)),
-            ("word".into(), words),
-        ];
-        spec.classes.push(drawn);
-        spec.trace = true;
-    }
+    change(&mut spec);
     let (control, served) = (Control::default(), AtomicU64::new(0));
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -137,20 +160,21 @@ fn no_kind_of_load_allocates_in_steady_state() {
     };
     let uring = has_uring().then_some(Engine::Uring);
     for engine in uring.into_iter().chain([Engine::Epoll]) {
-        for (shape, pipeline, keep_alive, mix) in [
-            (closed, 1, true, false),
-            (closed, 16, true, false),
-            (closed, 1, false, false),
-            (open, 1, true, false),
-            (users, 1, true, false),
-            (closed, 16, true, true),
-            (open, 1, true, true),
-        ] {
-            let allocations = steady_allocations(engine, shape, pipeline, keep_alive, mix);
-            assert_eq!(
-                allocations, 0,
-                "{engine:?} {shape:?} {pipeline} {keep_alive} {mix}"
-            );
+        let plain: Change = |_| {};
+        let kinds = [
+            (closed, 1, true, plain),
+            (closed, 16, true, plain),
+            (closed, 1, false, plain),
+            (open, 1, true, plain),
+            (users, 1, true, plain),
+            (closed, 16, true, mix),
+            (open, 1, true, mix),
+            (closed, 1, true, replay),
+            (closed, 1, true, journey),
+        ];
+        for (nth, (shape, pipeline, keep_alive, change)) in kinds.into_iter().enumerate() {
+            let allocations = steady_allocations(engine, shape, pipeline, keep_alive, change);
+            assert_eq!(allocations, 0, "{engine:?}, kind {nth}");
         }
     }
 }

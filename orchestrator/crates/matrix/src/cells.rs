@@ -38,6 +38,7 @@ pub(crate) fn cross(
                     let cell = conditions.cell(server, services)?;
                     if labels.insert(cell.server.label()) && wanted(&cell) {
                         check_events(&cell, services)?;
+                        check_prefix(&cell)?;
                         if *headroom {
                             searches.add(at, &cell)?;
                         }
@@ -87,6 +88,20 @@ fn needs(
         services.filter(|&service| workload.uses(service)).collect()
     };
     server.services.clone().unwrap_or_else(by_endpoint)
+}
+
+/// No path can follow a query.
+fn check_prefix(cell: &Cell) -> Result<()> {
+    let has_query = matches!(&cell.server.program, Program::Url(url) if url.contains('?'));
+    let has_path = cell.workload.all_classes().any(|class| class.path != "/");
+    if has_query && (has_path || cell.workload.replays().next().is_some()) {
+        let (server, workload) = (&cell.server.name, &cell.workload.name);
+        let message = format!(
+            "the `url` of `{server}` has a query, so no path of `{workload}` can follow it"
+        );
+        return Err(Mistake::new(message).help("move the query to the workload's path"));
+    }
+    Ok(())
 }
 
 fn check_events(cell: &Cell, services: &[ServiceSettings]) -> Result<()> {

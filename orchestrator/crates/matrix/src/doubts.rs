@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use photofinish_model::plan::{Body, Plan};
+use photofinish_load::{LeftOut, Reason};
+use photofinish_model::plan::{Body, Plan, Values};
 use photofinish_model::text;
 
-use super::keys::{root, value, workload};
+use super::keys::{capture, journey_step, root, value, workload};
 use super::mistake::{Mistake, Span, closest};
 use super::tree::{Entry, Node, Value, find};
 use super::{servers, workloads};
@@ -23,7 +24,12 @@ pub(crate) fn find_all(file: &[Entry], plan: &Plan) -> Vec<Mistake> {
         for section in sections.unwrap_or_default() {
             let mut inside = Vec::new();
             flatten("", &section.node, &mut inside);
-            let is_list = |key| [workload::PARAMS.name, workload::VALUES.name].contains(&key);
+            let lists = [
+                workload::PARAMS.name,
+                workload::VALUES.name,
+                journey_step::CAPTURE.name,
+            ];
+            let is_list = |key| lists.contains(&key);
             let lists = inside.iter().filter(|(key, _)| is_list(*key));
             let declared = lists.flat_map(|(_, node)| node.entries().unwrap_or_default());
             let mut names = Vec::from_iter(declared.map(|entry| entry.key.as_str()));
@@ -35,9 +41,12 @@ pub(crate) fn find_all(file: &[Entry], plan: &Plan) -> Vec<Mistake> {
                 } else if key == workload::BODY_FILE.name && !names.is_empty() {
                     let bodies = body_files(plan, &section.key);
                     doubts.extend(bodies.iter().find_map(|it| typo(it, &names, &node.span)));
+                } else if key == workload::REPLAY.name {
+                    doubts.extend(left_out(plan, text, &node.span));
                 } else if key == value::FILE.name {
                     doubts.extend(table_of_values(text, &node.span));
-                } else if !is_tied(key) {
+                    doubts.extend(paths_as_values(plan, text, &node.span));
+                } else if !is_tied(key) && key != capture::REGEX.name {
                     doubts.extend(typo(text, &names, &node.span));
                 }
             }
@@ -104,6 +113,39 @@ fn table_of_values(name: &str, span: &Span) -> Option<Mistake> {
     let (_, kind) = name.rsplit_once('.')?;
     let is_table = ["csv", "tsv", "json"].contains(&kind.to_lowercase().as_str());
     let message = format!("this .{kind} file is read as plain lines");
-    let help = "each whole line is one value, a heading too: name it .txt if that is what you mean";
+    let help = "each whole line is one value, a heading too. For columns write `csv =` in place of \
+        `file =`, or name it .txt if lines are what you mean";
     is_table.then(|| span.mistake(message).help(help))
+}
+
+/// Inside a path, their slashes and question marks are escaped.
+fn paths_as_values(plan: &Plan, file_name: &str, span: &Span) -> Option<Mistake> {
+    let mut classes = plan.cells.iter().flat_map(|cell| cell.workload.classes());
+    let file = classes.find_map(|class| {
+        class.values.iter().find_map(|(name, values)| match values {
+            Values::Lines(file) if class.path == format!("/{{{name}}}") => {
+                file.path.ends_with(file_name).then_some(file)
+            }
+            _ => None,
+        })
+    })?;
+    let has_paths = text::values(&file.text().ok()?).any(|line| line.contains(['/', '?']));
+    let help = format!("to send them as written, use `replay = {file_name:?}` in place of `path`");
+    has_paths.then(|| {
+        span.mistake("these lines look like paths, and `/` and `?` in a value are escaped")
+            .help(help)
+    })
+}
+
+fn left_out(plan: &Plan, file_name: &str, span: &Span) -> Option<Mistake> {
+    let mut replays = plan.cells.iter().flat_map(|cell| cell.workload.replays());
+    let name = std::path::Path::new(file_name).file_name();
+    let replay = replays.find(|it| it.file.path.file_name() == name)?;
+    let doubt = span.mistake(LeftOut::describe(&replay.left_out, replay.requests)?);
+    Some(
+        match replay.left_out.iter().any(|it| it.reason == Reason::Write) {
+            true => doubt.help("`replay_writes = true` sends a log's writes with an empty body"),
+            false => doubt,
+        },
+    )
 }

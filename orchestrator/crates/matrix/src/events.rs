@@ -119,7 +119,7 @@ fn stream(section: &Section, workload: &Workload) -> Result<usize> {
             .choice(&names)?,
     };
     match streams[at].settings.load {
-        Load::Open { .. } => Ok(at),
+        Load::Open { .. } if streams[at].replay().is_none_or(|it| it.pace.is_none()) => Ok(at),
         _ => Err(section
             .span
             .mistake("only a load that has a `rate` can change it")),

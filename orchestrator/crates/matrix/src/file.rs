@@ -34,6 +34,15 @@ impl<'a> Files<'a> {
         name: &str,
         span: &Span,
     ) -> mistake::Result<&(plan::File, Vec<u8>)> {
+        self.open_up_to(limits::NAMED_FILE_BYTES, name, span)
+    }
+
+    pub(crate) fn open_up_to(
+        &mut self,
+        limit: u64,
+        name: &str,
+        span: &Span,
+    ) -> mistake::Result<&(plan::File, Vec<u8>)> {
         let unread = match self.read.entry(self.folder.join(name)) {
             Entry::Occupied(read) => return Ok(read.into_mut()),
             Entry::Vacant(unread) => unread,
@@ -49,7 +58,7 @@ impl<'a> Files<'a> {
             let message = format!("{} is {kind}, not a regular file", path.display());
             return Err(span.mistake(message));
         }
-        let bytes = read(&path, limits::NAMED_FILE_BYTES).map_err(|why| span.mistake(why))?;
+        let bytes = read(&path, limit).map_err(|why| span.mistake(why))?;
         let sha256 = sha256(&bytes);
         Ok(unread.insert((plan::File { path, sha256 }, bytes)))
     }

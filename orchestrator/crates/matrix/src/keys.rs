@@ -9,7 +9,7 @@ mod key;
 mod types;
 
 use photofinish_contract::{self as contract, Http, Io, Kind, Service};
-use photofinish_load::{Arrivals, MAX_CONNECTIONS, MAX_PIPELINE, MAX_RATE};
+use photofinish_load::{Arrivals, MAX_CONNECTIONS, MAX_PIPELINE, MAX_RATE, Order, Protocol};
 use photofinish_model::plan::{
     Governor, JudgedOn, Layout, Quantity, Role, Source, Transport, Turbo,
 };
@@ -53,8 +53,8 @@ sections! {
     run {
         /// How often each cell is measured.
         ROUNDS "rounds": Either(&FIXED_ROUNDS, &Nested(rounds::keys)) = "5";
-        /// Load that is not recorded.
-        WARMUP "warmup": Time = "2s";
+        /// Load that is not recorded: a time, or auto for as long as the server gets faster.
+        WARMUP "warmup": WarmupLength = "2s";
         /// The measured window.
         DURATION "duration": PositiveTime = "10s";
         /// The length of the turns that servers take: auto, a time, or off for whole trials.
@@ -166,8 +166,14 @@ sections! {
         COMMAND "command": NonEmptyList(&Scalar), Command;
         /// The fixed port of a command that cannot take one. Default: a free one for each trial.
         PORT "port": Code(1, u16::MAX), Tie, Command;
-        /// A server that is already running, like http://127.0.0.1:8080.
+        /// A server that is already running, like http://127.0.0.1:8080. A path goes before each request's.
         URL "url": Text, Url;
+        /// A PEM file with the only certificates to trust under TLS.
+        CA "ca": Text, Command, Url;
+        /// Whether its certificate goes unchecked.
+        INSECURE "insecure": Switch = "false", Command, Url;
+        /// The name that TLS asks for. Default: the host of its url, or localhost.
+        SNI "sni": Text, Command, Url;
         /// A toolchain without which the server is skipped.
         REQUIRES "requires": Nested(requires::keys), Command;
         /// A command that is run once, before anything is timed.
@@ -236,13 +242,13 @@ sections! {
         EXPECT "expect": Nested(expect::keys), Request;
         /// Request headers.
         HEADERS "headers": Named(&Scalar), AllRequests;
-        /// What {name} in a path or a body is drawn from, for every request.
+        /// What {name} in a path, a header or a body is drawn from, for every request.
         VALUES "values": Named(&Either(&TextLike("1..1000"), &Nested(value::keys))), AllRequests;
         /// The load's connections. Default: 100, or at most 256 with a rate or a capacity.
         CONNECTIONS "connections": Count<u32>(1, MAX_CONNECTIONS), Axis, Stream;
         /// End after this many requests, in place of a duration.
         REQUESTS "requests": Count<u64>(1, limits::REQUESTS), Axis;
-        /// Requests a second, on a schedule.
+        /// Requests a second on a schedule, or journeys begun a second.
         RATE "rate": Number(limits::LEAST_RATE, MAX_RATE), Axis, Stream;
         /// The schedule of a rate or a capacity.
         ARRIVALS "arrivals": Choice<Arrivals>(variants) = "even", Axis, Stream;
@@ -254,10 +260,18 @@ sections! {
         SPAWN_RATE "spawn_rate": Number(limits::LEAST_RATE, MAX_RATE), Axis, Stream;
         /// Requests in flight on a connection.
         PIPELINE "pipeline": Count<u32>(1, MAX_PIPELINE) = "1", Axis, Stream;
+        /// HTTP/2's requests in flight on a connection.
+        MULTIPLEX "multiplex": Count<u32>(1, MAX_PIPELINE) = "1", Axis, Stream;
+        /// Whether to speak TLS. Default: only to an https:// url.
+        TLS "tls": Switch, Axis;
+        /// By ALPN under TLS, and otherwise by prior knowledge.
+        PROTOCOL "protocol": Choice<Protocol>(variants) = "http1", Axis;
+        /// Whether a new connection resumes the last TLS session.
+        RESUME_TLS "resume_tls": Switch = "false", Axis;
         /// When off, the client closes after each reply.
         KEEP_ALIVE "keep_alive": Switch = "true", Axis, Stream;
         /// Load that is not recorded. Default: that of [run].
-        WARMUP "warmup": Time, Axis;
+        WARMUP "warmup": WarmupLength, Axis;
         /// The measured window. Default: that of [run].
         DURATION "duration": PositiveTime, Axis;
         /// The length of the servers' turns: auto, a time or off. Default: that of [run].
@@ -268,13 +282,25 @@ sections! {
         PARAMS "params": Named(&PARAMETER);
         /// Several requests under one load, by name.
         MIX "mix": Named(&Nested(mix_keys)), Stream;
+        /// A journey: requests that each user makes in order, again and again.
+        STEPS "steps": NonEmptyList(&Nested(journey_step_keys)), Stream;
+        /// What each user asks once before the steps, and again after a 401.
+        LOGIN "login": NonEmptyList(&Nested(journey_step_keys)), Stream;
+        /// The requests to send: a list of paths or URLs, an access log or a HAR file.
+        REPLAY "replay": Text, Stream;
+        /// Send a log's requests at their recorded times, so many times faster.
+        PACE "pace": Number(0.001, 1e6), Axis, Stream;
+        /// Whether to replay the writes of a file that lacks their bodies.
+        REPLAY_WRITES "replay_writes": Switch = "false", Stream;
+        /// Ramps of a rate or of users, which fill the window.
+        STAGES "stages": NonEmptyList(&Nested(stage::keys));
         /// Requests with a load and connections of their own, by name.
         STREAMS "streams": Named(&Nested(stream_keys));
         /// What happens during each trial.
         EVENTS "events": List(&Nested(event::keys));
         /// Search for the highest rate that keeps this target.
         CAPACITY "capacity": Nested(capacity::keys);
-        /// What has to hold at the rate. The findings then open with a decision table.
+        /// What has to hold at the rate, or in each of the stages.
         TARGET "target": Nested(target::keys);
         /// Above this share of bad requests, a cell cannot be called better.
         MAX_ERRORS "max_errors": Percent = "1%";
@@ -289,7 +315,39 @@ sections! {
     }
     value {
         /// A file with a value on each line.
-        FILE "file": Text;
+        FILE "file": Text, Action;
+        /// A CSV file, whose cells are {name.column}.
+        CSV "csv": Text, Action;
+        /// An environment variable, whose value is never saved.
+        ENV "env": Text, Action;
+        /// How the rows of a CSV file are taken. unique gives each user a row of its own.
+        ORDER "order": Choice<Order>(variants) = "cycle";
+    }
+    journey_step {
+        /// Its name in reports. Default: its method and path.
+        NAME "name": Text;
+        /// Values to take from its reply, by the name that later requests give them.
+        CAPTURE "capture": Named(&Nested(capture::keys));
+        /// Whether a redirect is followed, on the same server.
+        FOLLOW_REDIRECTS "follow_redirects": Switch = "false";
+    }
+    capture {
+        /// A JSON Pointer into the body, like /items/0/id.
+        JSON "json": Text, Action;
+        /// The name of a header.
+        HEADER "header": Text, Action;
+        /// The name of a cookie.
+        COOKIE "cookie": Text, Action;
+        /// A pattern in the body. Its first group is the value.
+        REGEX "regex": Text, Action;
+    }
+    stage {
+        /// Its length.
+        FOR "for": PositiveTime, Tie;
+        /// The rate at its end.
+        RATE "rate": Number(0.0, MAX_RATE), Tie, Action;
+        /// The users at its end.
+        USERS "users": Count<u32>(0, MAX_CONNECTIONS), Tie, Action;
     }
     mix {
         /// Its share of the requests.
@@ -390,9 +448,16 @@ pub(crate) fn statement_keys() -> Keys {
     tagged(&step::keys(), &[Tag::Statement])
 }
 
+fn request_keys() -> Keys {
+    tagged(&workload::keys(), &[Tag::Request, Tag::AllRequests])
+}
+
 pub(crate) fn mix_keys() -> Keys {
-    let request = tagged(&workload::keys(), &[Tag::Request, Tag::AllRequests]);
-    [request, mix::keys()].concat()
+    [request_keys(), mix::keys()].concat()
+}
+
+pub(crate) fn journey_step_keys() -> Keys {
+    [journey_step::keys(), request_keys()].concat()
 }
 
 pub(crate) fn stream_keys() -> Keys {

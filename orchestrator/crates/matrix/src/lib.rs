@@ -13,6 +13,7 @@ mod exclude;
 mod file;
 mod headroom;
 mod hosts;
+mod journeys;
 mod keys;
 mod limits;
 mod load_settings;
@@ -21,6 +22,7 @@ mod overrides;
 mod plan;
 mod quick;
 mod read;
+mod replay;
 mod requests;
 mod roles;
 mod routes;
@@ -31,10 +33,13 @@ mod selectors;
 mod servers;
 mod services;
 mod slices;
+mod stages;
 mod study;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod values;
+mod wire;
 mod workloads;
 
 use std::path::Path;
@@ -60,12 +65,25 @@ pub struct Matrix {
 
 /// The error is the mistake, laid out for the terminal.
 pub fn load(path: &Path, overrides: &Overrides) -> std::result::Result<Matrix, String> {
-    with_texts(path, |texts| interpret(path, overrides, texts))
+    with_texts(path, file::matrix(path), |texts| {
+        interpret(path, overrides, texts)
+    })
+}
+
+/// Like [`load`], for text that is to be read as if it were the file at `path`.
+pub fn load_text(
+    path: &Path,
+    text: &str,
+    overrides: &Overrides,
+) -> std::result::Result<Matrix, String> {
+    with_texts(path, Ok(text.into()), |texts| {
+        interpret(path, overrides, texts)
+    })
 }
 
 /// Its `[routes]` alone, with the error as for [`load`].
 pub fn load_routes(path: &Path) -> std::result::Result<Vec<OwnRoute>, String> {
-    with_texts(path, |texts| {
+    with_texts(path, file::matrix(path), |texts| {
         let root = tree::parse(&texts[0].content, 0)?;
         routes::read(&Section::new(&Span::default(), &root, &keys::root::keys())?)
     })
@@ -73,18 +91,17 @@ pub fn load_routes(path: &Path) -> std::result::Result<Vec<OwnRoute>, String> {
 
 fn with_texts<T>(
     path: &Path,
+    content: std::result::Result<String, String>,
     read: impl FnOnce(&mut Vec<Text>) -> Result<T>,
 ) -> std::result::Result<T, String> {
     let mut texts = Vec::new();
-    let result = file::matrix(path)
-        .map_err(Mistake::new)
-        .and_then(|content| {
-            texts.push(Text {
-                name: path.display().to_string(),
-                content,
-            });
-            read(&mut texts)
+    let result = content.map_err(Mistake::new).and_then(|content| {
+        texts.push(Text {
+            name: path.display().to_string(),
+            content,
         });
+        read(&mut texts)
+    });
     result.map_err(|mistake| mistake.render(Level::ERROR, &texts))
 }
 

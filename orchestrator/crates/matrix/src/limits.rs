@@ -7,6 +7,8 @@ use super::tree::{Entry, Node};
 
 pub(crate) const FILE_BYTES: u64 = 1 << 20;
 pub(crate) const NAMED_FILE_BYTES: u64 = 64 << 20;
+/// About five million lines of an access log.
+pub(crate) const REPLAY_BYTES: u64 = 1 << 30;
 pub(crate) const CELLS: usize = 10_000;
 /// The size of all the cells' settings together, since each cell holds its own copy.
 pub(crate) const PLAN_BYTES: usize = 64 << 20;

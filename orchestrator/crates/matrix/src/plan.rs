@@ -31,7 +31,7 @@ pub(crate) fn read(
     let run = run::read(&root)?;
     let services = keys::variants().into_iter();
     let services = services
-        .map(|(_, service)| services::read(&root, service))
+        .map(|(_, service)| services::read(&root, service, folder))
         .collect::<Result<Vec<_>>>()?;
     let host = hosts::defaults(&root)?;
     let hosts = hosts::read(&root, &host)?;

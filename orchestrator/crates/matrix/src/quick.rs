@@ -40,12 +40,12 @@ pub(crate) fn shorten(plan: &mut Plan, sets: &[Vec<Entry>]) {
         let is_short = can_be_short(workload) && !unknown.contains(&workload.name);
         let (warmup, duration) = if is_short { SHORT } else { LONG };
         let wait = workload.longest_wait();
-        if !keeps_warmup {
+        if !keeps_warmup && !workload.awaits_steady {
             // Long enough for one reply, or the window would open on an idle server.
             workload.warmup = workload.warmup.min(warmup + wait);
         }
-        // A shorter window could end before its events do.
-        if !keeps_duration && workload.events.is_empty() {
+        // A shorter window could end before its events or its stages do.
+        if !keeps_duration && workload.events.is_empty() && workload.stages.is_none() {
             workload.duration = workload.duration.min(duration.max(wait));
         }
         if !is_set(&[root::SERVERS.name, &cell.server.name, server::WARMUP.name]) {
@@ -72,5 +72,6 @@ fn can_be_short(workload: &Workload) -> bool {
     };
     workload.streams.iter().all(is_busy)
         && workload.events.is_empty()
+        && !workload.has_changing_load()
         && workload.longest_wait() <= SHORT.1 / 2
 }

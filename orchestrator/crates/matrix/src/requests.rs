@@ -1,28 +1,92 @@
-//! The requests of a workload or a stream: one, or a `mix`, and the `values` that they draw.
+//! The requests of a workload or a stream: one, or a `mix`, and the names that they fill in.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use photofinish_contract::steps::OwnRoute;
 use photofinish_load::Request;
-use photofinish_model::plan::{Body, Class, Expect, Values};
+use photofinish_model::plan::{Body, Class, Expect};
 use photofinish_model::text;
 
 use super::axes::{Setting, braced};
 use super::file::Files;
-use super::keys::{self, Tag, expect, mix, value, workload};
-use super::mistake::{Result, Span};
-use super::tree::{Entry, Node, Value};
+use super::keys::{self, Tag, expect, mix, workload};
+use super::mistake::{Result, Span, closest};
+use super::tree::Entry;
+use super::values::{self, Declared};
 use super::{limits, routes};
 
 /// What a request inherits from its stream and its workload.
 #[derive(Clone, Default)]
 pub(crate) struct Inherited<'a> {
     headers: Vec<(String, String)>,
-    values: BTreeMap<&'a str, Values>,
+    values: BTreeMap<&'a str, Declared>,
+    /// Set in a journey: the names that its earlier requests capture.
+    captured: Option<Vec<&'a str>>,
+}
+
+impl<'a> Inherited<'a> {
+    pub(crate) fn in_journey(&self) -> Self {
+        Self {
+            captured: Some(Vec::new()),
+            ..self.clone()
+        }
+    }
+
+    /// `own` is what the capturing request has inherited.
+    pub(crate) fn add_captured(&mut self, entry: &'a Entry, own: &Self) -> Result<()> {
+        if own.values.contains_key(&*entry.key) {
+            return Err(entry.mistake(format!("`{}` is one of `values` already", entry.key)));
+        }
+        self.captured.get_or_insert_default().push(&entry.key);
+        Ok(())
+    }
+
+    /// All that can stand in braces and is filled in under load.
+    fn words(&self) -> Vec<&str> {
+        let declared = self.values.values().flat_map(|it| &it.words);
+        let captured = self.captured.iter().flatten().copied();
+        declared.map(String::as_str).chain(captured).collect()
+    }
+
+    /// Refuses a word that can only have been meant as a name. Outside a journey, braces may well
+    /// be a part of the text.
+    fn check_words(&self, text: &str, span: &Span) -> Result<()> {
+        let words = self.words();
+        let is_name = |word: &str| {
+            word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                && word
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-.".contains(c))
+        };
+        for word in braced(text).filter(|it| !words.contains(it) && !["port", "host"].contains(it))
+        {
+            let name = word.split('.').next().unwrap_or_default();
+            if let Some(declared) = self.values.get(name).filter(|it| it.words != [name]) {
+                let mistake = span.mistake(format!("`{{{word}}}` names no column of the CSV file"));
+                let known = declared.words.iter().map(|it| format!("{{{it}}}"));
+                let known = Vec::from_iter(known.take(10)).join(", ");
+                return Err(mistake.help(format!(
+                    "its first row has to name the columns, and gives {known}"
+                )));
+            }
+            if self.captured.is_some() && is_name(word) {
+                let message = format!(
+                    "`{{{word}}}` is not in `values` or `params`, and no earlier request captures it"
+                );
+                return Err(match closest(word, &words) {
+                    Some(_) => span.mistake(message).suggest(word, &words),
+                    None => span
+                        .mistake(message)
+                        .help(format!("to send it as it is, write `{{ {word} }}`")),
+                });
+            }
+        }
+        Ok(())
+    }
 }
 
 pub(crate) struct Reader<'a> {
-    files: Files<'a>,
+    pub files: Files<'a>,
     routes: &'a [OwnRoute],
     /// The `values` that no request has drawn yet.
     undrawn: BTreeMap<String, Span>,
@@ -47,9 +111,8 @@ impl<'a> Reader<'a> {
         add_headers(setting, &mut inherited.headers)?;
         let values = setting.section.named(workload::VALUES)?;
         for entry in limits::entries(values, limits::ENTRIES, "`values`")? {
-            inherited
-                .values
-                .insert(&entry.key, self.values(setting, entry)?);
+            let declared = values::read(&mut self.files, setting, entry)?;
+            inherited.values.insert(&entry.key, declared);
             self.undrawn.insert(entry.key.clone(), entry.span.clone());
         }
         Ok(inherited)
@@ -92,15 +155,41 @@ impl<'a> Reader<'a> {
             None => Ok(()),
             Some((name, span)) => Err(span
                 .mistake(format!("no request draws `{name}`"))
-                .help(format!("write `{{{name}}}` in a path or a body"))),
+                .help(format!("write `{{{name}}}` in a path, a header or a body"))),
         }
     }
 
-    fn class(&mut self, what: &str, setting: &Setting, inherited: &Inherited) -> Result<Class> {
-        let section = &setting.section;
-        let names = Vec::from_iter(inherited.values.keys().copied());
-        let Request { method, path, .. } = request(what, setting, &names)?;
-        let mut drawn: BTreeSet<_> = named_in(&names, &path).collect();
+    pub(crate) fn class(
+        &mut self,
+        what: &str,
+        setting: &Setting,
+        inherited: &Inherited,
+    ) -> Result<Class> {
+        let Request { method, path, .. } = request(what, setting, &inherited.words())?;
+        self.class_for(method, path, setting, inherited)
+    }
+
+    /// With the rest of the request from the section.
+    pub(crate) fn class_for(
+        &mut self,
+        method: String,
+        path: String,
+        setting: &Setting,
+        inherited: &Inherited,
+    ) -> Result<Class> {
+        let (section, names) = (&setting.section, inherited.words());
+        let span_of = |key| section.node(key).map_or(&section.span, |node| &node.span);
+        let mut drawn = BTreeSet::new();
+        let mut scan = |text: &str, span| {
+            let name = |word: &'_ str| word.split('.').next().unwrap_or_default().to_owned();
+            drawn.extend(named_in(&names, text).map(name));
+            inherited.check_words(text, span)
+        };
+        let span = span_of(workload::PATH);
+        scan(&path, span)?;
+        for (_, value) in &inherited.headers {
+            scan(value, span_of(workload::HEADERS))?;
+        }
         let body = match (
             section.node(workload::BODY_FILE),
             section.node(workload::BODY),
@@ -110,34 +199,30 @@ impl<'a> Reader<'a> {
                 let (file, bytes) = self.files.open(&setting.fill(node)?, &node.span)?;
                 if !names.is_empty() {
                     let sent = text::body(bytes, &inherited.headers);
-                    drawn.extend(named_in(&names, &String::from_utf8_lossy(&sent)));
+                    let sent = String::from_utf8_lossy(&sent);
+                    // Braces in a binary file are chance.
+                    let is_binary = sent.contains(['\0', '\u{fffd}']);
+                    scan(&sent, &node.span).or_else(|it| is_binary.then_some(()).ok_or(it))?;
                 }
                 Some(Body::File(file.clone()))
             }
             (None, Some(node)) => {
                 let text = setting.fill(node)?;
-                drawn.extend(named_in(&names, &text));
+                scan(&text, &node.span)?;
                 Some(Body::Text(text))
             }
             (None, None) => None,
         };
         let expect = expect(setting)?;
-        let headers = inherited.headers.iter().map(|(_, value)| value);
-        for text in headers.chain(&expect.body).chain(&expect.body_contains) {
+        for text in expect.body.iter().chain(&expect.body_contains) {
             if let Some(name) = named_in(&names, text).next() {
-                let message = format!(
-                    "`{{{name}}}` is drawn only in a path or a body, not in a header or in `expect`"
-                );
-                return Err(section.span.mistake(message));
+                let message =
+                    format!("`{{{name}}}` is filled in only in a request, not in `expect`");
+                return Err(span_of(workload::EXPECT).mistake(message));
             }
         }
-        self.undrawn
-            .retain(|name, _| !drawn.contains(name.as_str()));
+        self.undrawn.retain(|name, _| !drawn.contains(name));
 
-        let span = &section
-            .node(workload::PATH)
-            .expect("the request has one")
-            .span;
         let own_route =
             routes::find(self.routes, &method, &path).map_err(|why| span.mistake(why))?;
         let is_unknown = |word: &&str| *word != "port" && !names.contains(word);
@@ -167,47 +252,18 @@ impl<'a> Reader<'a> {
             headers,
             body,
             expect,
-            values: drawn
-                .into_iter()
-                .map(|name| (name.into(), inherited.values[name].clone()))
+            values: (inherited.values.iter())
+                .filter(|(name, _)| drawn.contains(**name))
+                .map(|(&name, declared)| (name.into(), declared.values.clone()))
                 .collect(),
             own_route: own_route.cloned(),
             ..Class::get(&path)
-        })
-    }
-
-    fn values(&mut self, setting: &Setting, entry: &Entry) -> Result<Values> {
-        let (name, node) = (routes::value_name(&entry.key, &entry.span)?, &entry.node);
-        if ["port", "host"].contains(&name) || setting.declared(name).is_some() {
-            return Err(entry.mistake(format!("`{{{name}}}` already stands for something else")));
-        }
-        if let Value::Table(_) = node.value {
-            let named =
-                node.section(&value::keys())?
-                    .need_node(value::FILE, "this", "\"words.txt\"")?;
-            let (file, text) = self.files.text(&setting.fill(named)?, &named.span)?;
-            if text::values(&text).next().is_none() {
-                return Err(named.mistake(format!("{} has no lines", file.path.display())));
-            }
-            return Ok(Values::Lines(file));
-        }
-        range(setting, node).ok_or_else(|| {
-            let help = "write whole numbers from the least to the greatest, like \"1..1000\", \
-                or { file = \"words.txt\" } for its lines";
-            node.mistake("this is not a range or a file").help(help)
         })
     }
 }
 
 fn is_form(body: &str) -> bool {
     body.contains('=') && !body.trim_start().starts_with(['{', '[', '"'])
-}
-
-fn range(setting: &Setting, node: &Node) -> Option<Values> {
-    let text = setting.fill(node).ok()?;
-    let (least, most) = text.split_once("..")?;
-    let (least, most) = (least.trim().parse().ok()?, most.trim().parse().ok()?);
-    (least <= most).then_some(Values::Range(least, most))
 }
 
 fn named_in<'n>(names: &[&'n str], text: &str) -> impl Iterator<Item = &'n str> {
@@ -254,7 +310,20 @@ fn request(what: &str, setting: &Setting, drawn: &[&str]) -> Result<Request> {
         let mistake = section.span.mistake(format!("{what} needs a `path`"));
         return Err(mistake.help("add one like `path = \"/get\"`"));
     };
-    let mut request = Request::get(&setting.fill_path(path, drawn)?);
+    // A captured `Location` or a column of URLs is a whole path.
+    let whole = path
+        .text()?
+        .strip_prefix('{')
+        .and_then(|it| it.strip_suffix('}'));
+    let filled = match whole.filter(|word| drawn.contains(word)) {
+        Some(_) => path.text()?.into(),
+        None => setting.fill_path(path, drawn)?,
+    };
+    // A column's name may have a space, which its value is escaped of.
+    let example = (drawn.iter()).fold(filled.clone(), |it, word| {
+        it.replace(&format!("{{{word}}}"), "/")
+    });
+    let mut request = Request::get(&example);
     check(&request, &path.span)?;
     request.method = section
         .get_or_default(workload::METHOD)?
@@ -262,7 +331,10 @@ fn request(what: &str, setting: &Setting, drawn: &[&str]) -> Result<Request> {
     if let Some(method) = section.node(workload::METHOD) {
         check(&request, &method.span)?;
     }
-    Ok(request)
+    Ok(Request {
+        path: filled,
+        ..request
+    })
 }
 
 fn expect(setting: &Setting) -> Result<Expect> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use photofinish_model::plan::Rounds;
+use photofinish_model::plan::{Rounds, Warmup};
 use photofinish_model::slicing::Slice;
 
 use super::keys::{self, Plain, root, rounds, run};
@@ -12,7 +12,7 @@ use super::tree::{Node, Value};
 
 pub(crate) struct RunSettings<'a> {
     pub rounds: Rounds,
-    pub warmup: Duration,
+    pub warmup: Warmup,
     pub duration: Duration,
     pub slice: Slice,
     pub margin: f64,

@@ -60,6 +60,15 @@ impl<'a> Section<'a> {
         Ok(self.get(key)?.unwrap_or_else(|| key.default_value()))
     }
 
+    /// Every value that the key has on its axis, whichever is chosen here.
+    pub(crate) fn all_values<T: Plain + 'static>(&self, key: &Key<T>) -> Result<Vec<T::Value>> {
+        let nodes = match self.entry(key) {
+            Some(entry) if entry.node.tied_to().is_none() => crate::axes::values(&entry.node)?,
+            _ => self.node(key).map_or(&[][..], std::slice::from_ref),
+        };
+        nodes.iter().map(|node| key.takes.read(node)).collect()
+    }
+
     /// For a count that cannot be below that of another key, if that is given.
     pub(crate) fn get_at_least(
         &self,

@@ -13,7 +13,7 @@ use super::axes::{self, Setting};
 use super::keys::{self, Key, Keys, Plain, Tag, requires, server};
 use super::mistake::Result;
 use super::tree::{Entry, Node};
-use super::{builtin, limits, requests, selectors};
+use super::{builtin, limits, requests, selectors, wire};
 
 /// Variables that the runner sets for each trial.
 const RESERVED: [&str; 6] = [
@@ -143,6 +143,7 @@ fn server(name: &str, mut setting: Setting, folder: ServerFolder) -> Result<Serv
         ready: section.get_with(server::READY, |node| ready(setting, node))?,
         ready_timeout: section.get_or_default(server::READY_TIMEOUT)?,
         warmup: section.get(server::WARMUP)?.unwrap_or_default(),
+        verification: wire::of_server(setting, folder.path)?,
     })
 }
 
@@ -181,9 +182,10 @@ fn url(setting: &Setting, node: &Node) -> Result<Program> {
     node.text()?;
     let text = setting.fill(node)?;
     let url = Url::parse(&text).map_err(|error| node.mistake(error.to_string()))?;
-    if url.path != "/" {
-        let help = "give the host and the port alone, and the path in each workload";
-        return Err(node.mistake("this URL has a path").help(help));
+    requests::check(&Request::get(&url.path), &node.span)?;
+    if !url.is_https {
+        let why = "applies only to an https:// `url`";
+        (setting.section).forbid(&[server::CA, server::INSECURE, server::SNI], why)?;
     }
     Ok(Program::Url(text))
 }

@@ -1,9 +1,12 @@
 //! `[postgres]` and `[memcached]`
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use photofinish_contract::memcached::Get;
+use photofinish_contract::sslmode::{Encryption, Mode};
 use photofinish_contract::{QUOTE_SEED, Service};
 use photofinish_model::plan::{Body, Database, Source, Transport};
 
@@ -48,7 +51,8 @@ impl<T> Axis<T> {
     }
 }
 
-pub(crate) fn read(root: &Section, service: Service) -> Result<ServiceSettings> {
+/// Files are named from `folder`.
+pub(crate) fn read(root: &Section, service: Service, folder: &Path) -> Result<ServiceSettings> {
     let (key, from, url, pool) = match service {
         Service::Postgres => (
             root::POSTGRES,
@@ -67,7 +71,12 @@ pub(crate) fn read(root: &Section, service: Service) -> Result<ServiceSettings> 
     let source = match section.node(url) {
         Some(node) => {
             section.forbid(&[from], "cannot be combined with `url`")?;
-            Source::Url(self::url(node, service)?)
+            let url = self::url(node, service)?;
+            if Encryption::of(&url).1.mode == Mode::VerifyFull {
+                let why = "leads through a relay, whose name no certificate bears: use `sslmode=verify-ca`";
+                section.forbid(&[postgres::DELAY], why)?;
+            }
+            Source::Url(with_roots_in(folder, url, node)?)
         }
         None => section.get_or_default(from)?,
     };
@@ -181,7 +190,7 @@ fn url(node: &Node, service: Service) -> Result<String> {
     let url = node.text()?.trim();
     let (valid, form) = match service {
         Service::Postgres => {
-            let config = url.parse::<tokio_postgres::Config>();
+            let config = Encryption::of(url).0.parse::<tokio_postgres::Config>();
             if let Some((why, help)) = obstacle(url, &config) {
                 return Err(node.mistake(why).help(help));
             }
@@ -214,6 +223,21 @@ fn url(node: &Node, service: Service) -> Result<String> {
     }
 }
 
+/// With the whole path of its `sslrootcert`, since servers run in folders of their own.
+fn with_roots_in(folder: &Path, url: String, node: &Node) -> Result<String> {
+    let Some(file) = Encryption::of(&url)
+        .1
+        .roots
+        .filter(|it| !it.starts_with('/'))
+    else {
+        return Ok(url);
+    };
+    let missing = |error| node.mistake(format!("cannot read {file}, the `sslrootcert`: {error}"));
+    folder.join(&file).metadata().map_err(missing)?;
+    let folder = percent_encode(folder.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    Ok(url.replace("sslrootcert=", &format!("sslrootcert={folder}%2F")))
+}
+
 /// Why a URL that libpq would take cannot be used, and what to do.
 fn obstacle(
     url: &str,
@@ -222,17 +246,16 @@ fn obstacle(
     // A password may hold a question mark.
     let place = url.split_once('@').map_or(url, |(_, place)| place);
     let query = place.split_once('?').map_or("", |(_, query)| query);
-    let needs_tls = |pair: &&str| match pair.split_once('=').unwrap_or_default() {
-        ("sslmode", mode) => mode == "require" || mode.starts_with("verify"),
-        ("channel_binding" | "gssencmode", mode) => mode == "require",
-        ("ssl" | "requiressl", flag) => flag == "true" || flag == "1",
-        ("sslnegotiation", how) => how == "direct",
-        (name, _) => ["sslrootcert", "sslcert", "sslkey", "sslcrl"].contains(&name),
+    let is_lacking = |pair: &&str| match pair.split_once('=').unwrap_or_default() {
+        ("gssencmode", mode) => mode == "require",
+        (name, _) => ["sslcert", "sslkey", "sslcrl"].contains(&name),
     };
-    if let Some(pair) = query.split('&').find(needs_tls) {
-        let why = format!("`{pair}` needs an encrypted connection, and there is no TLS yet");
-        let help = "leave it out if the database also takes plain connections, or give the URL of \
-            a local tunnel or proxy that adds TLS";
+    if let Some(pair) = query.split('&').find(is_lacking) {
+        let why = format!(
+            "`{pair}` needs client certificates, revocation lists or GSSAPI, which are not supported"
+        );
+        let help =
+            "leave it out if the database does without, or give the URL of a local tunnel or proxy";
         return Some((why, help));
     }
     match config {

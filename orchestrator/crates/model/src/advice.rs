@@ -9,9 +9,10 @@ pub fn means_not_yet(status: u16) -> bool {
 
 pub fn of_status(status: u16) -> Option<&'static str> {
     Some(match status {
-        101 | 426 => "The server wants another protocol here, and only plain HTTP/1.1 is spoken",
+        101 | 426 => "The server wants another protocol here, and no connection is upgraded",
         301..=303 | 307 | 308 => {
-            "Redirects are not followed: ask for the place that it leads to, or expect that status"
+            "Ask for the place that it leads to, or expect that status. Only a step with \
+             `follow_redirects` follows it"
         }
         400 | 422 => {
             "The server may want another body, or a Content-Type or Host header, or this port may \
@@ -37,13 +38,43 @@ pub fn of_failure(failure: Failure) -> Option<&'static str> {
         }
         Failure::NoDescriptors => "Raise the limit on open files with `ulimit -n`",
         Failure::NotHttp => {
-            "The port may be for TLS or HTTP/2 alone, or for no HTTP at all, and only plain \
-             HTTP/1.1 is spoken"
+            "The port may be for TLS or HTTP/2 alone, or for no HTTP at all: try https:// or \
+             --http2 (in a matrix, `tls` or `protocol`)"
         }
         Failure::Closed | Failure::Reset => {
             "The server drops the request: its handler may crash, or the port may be for TLS or \
-             HTTP/2 alone, and only plain HTTP/1.1 is spoken"
+             HTTP/2 alone"
         }
+        Failure::Login => "Check the login's requests and the accounts that they use",
+        Failure::Redirects => "The redirects may lead in a circle, as they do if a login is lost",
+        Failure::NotTls => "Use http:// for this port (in a matrix, `tls = false`)",
+        Failure::ClosedInHandshake => {
+            "The port may not be for TLS or HTTP/2, or the server may not know the name that was \
+             asked for"
+        }
+        Failure::TlsRefused => {
+            "The server may not know the name that was asked for: give it with --sni (in a matrix, \
+             `sni`). Or it has no TLS 1.2 or 1.3 with ECDHE and AES-GCM or ChaCha20"
+        }
+        Failure::UnknownIssuer => {
+            "Give the server's certificate or its issuer's with --ca FILE, or skip the check with \
+             --insecure (in a matrix, `ca` or `insecure`)"
+        }
+        Failure::WrongName => {
+            "Ask for one of its subject alternative names with --sni NAME, or skip the check with \
+             --insecure (in a matrix, `sni` or `insecure`)"
+        }
+        Failure::Expired | Failure::BadCertificate => {
+            "Check this machine's clock, make a new certificate, or skip the check with --insecure \
+             (in a matrix, `insecure`)"
+        }
+        Failure::ClientCertificate => "None can be sent: load a port that does not ask for one",
+        Failure::NotHttp2 => {
+            "Turn HTTP/2 on in the server, or leave out --http2 (in a matrix, `protocol`). There \
+             is no fallback"
+        }
+        Failure::OnlyHttp2 => "Add --http2 (in a matrix, `protocol = \"http2\"`)",
+        Failure::StreamReset | Failure::WentAway => "The server's log should say why",
         Failure::CutShort | Failure::BadLength => {
             "The server's Content-Length may be wrong, or its handler may crash halfway"
         }

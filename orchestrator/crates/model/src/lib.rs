@@ -10,6 +10,7 @@ pub mod record;
 pub mod secrets;
 pub mod show;
 pub mod slicing;
+pub mod spreadsheet;
 pub mod store;
 pub mod text;
 pub mod units;

@@ -10,6 +10,8 @@ mod host;
 mod load;
 mod service;
 mod study;
+mod traffic;
+mod wire;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -29,7 +31,9 @@ pub use self::host::{Governor, Host, HostSettings, Reach, Role, Turbo};
 pub use self::load::Load;
 pub use self::service::{Database, Source, Transport};
 pub use self::study::{Layout, Row, Study};
-pub use self::workload::{Action, Event, HEADROOM, LoadSettings, Stream, Target, Workload};
+pub use self::traffic::{Journey, Replay, Stage, Stages, Traffic};
+pub use self::wire::{Verification, Wire};
+pub use self::workload::{Action, Event, HEADROOM, LoadSettings, Stream, Target, Warmup, Workload};
 use crate::slicing::Unsliced;
 use crate::units::seconds;
 
@@ -152,6 +156,8 @@ pub struct Server {
     /// How many of its host's server CPUs it gets. Unset means all.
     #[serde(default)]
     pub cpus: Option<u32>,
+    #[serde(flatten)]
+    pub verification: Verification,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -210,16 +216,23 @@ impl Plan {
             .flatten()
             .filter_map(Body::file)
             .collect();
-        for class in self
-            .cells
-            .iter_mut()
-            .flat_map(|cell| cell.workload.classes_mut())
-        {
-            files.extend(class.body.as_mut().and_then(Body::file));
-            files.extend(class.values.values_mut().filter_map(|values| match values {
-                Values::Lines(file) => Some(file),
-                Values::Range(..) => None,
-            }));
+        for cell in &mut self.cells {
+            files.extend(&mut cell.server.verification.ca);
+            for stream in &mut cell.workload.streams {
+                let mut login = &mut [][..];
+                match &mut stream.traffic {
+                    Traffic::Mix => {}
+                    Traffic::Journey(journey) => login = &mut journey.login,
+                    Traffic::Replay(replay) => files.push(&mut replay.file),
+                }
+                files.extend(
+                    stream
+                        .classes
+                        .iter_mut()
+                        .chain(login)
+                        .flat_map(Class::files_mut),
+                );
+            }
         }
         files
     }
@@ -229,7 +242,11 @@ impl Cell {
     /// The routes of the matrix that its server has to serve. Only a built-in one is given any.
     pub fn routes(&self) -> Vec<&OwnRoute> {
         let mut routes = Vec::new();
-        for route in self.workload.classes().flat_map(|class| &class.own_route) {
+        for route in self
+            .workload
+            .all_classes()
+            .flat_map(|class| &class.own_route)
+        {
             if self.server.builtin().is_some() && !routes.contains(&route) {
                 routes.push(route);
             }
@@ -245,6 +262,7 @@ impl Cell {
             params: self.workload.params.clone(),
             streams: vec![stream],
             events: Vec::new(),
+            stages: None,
             ..self.workload
         };
         Self {
@@ -302,6 +320,10 @@ impl Server {
             Program::Command { .. } | Program::Url(_) => None,
         }
     }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// A parameter's value as it fills `{name}`.

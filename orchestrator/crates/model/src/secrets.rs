@@ -13,6 +13,7 @@ use std::ops::Range;
 pub use self::fields::{mask_assignment, mask_matrix, masked, number_secret_params};
 pub use self::known::{learn, learn_entry, learn_environment, learn_plan};
 use self::patterns::Author;
+pub use self::patterns::is_secret_entry;
 
 const MASK: &str = "***";
 
@@ -35,12 +36,29 @@ pub fn mask_in_place(text: &str) -> String {
     replace(text, spans(text, Author::Matrix), stars)
 }
 
+/// Replaces what [`mask_foreign`] would. `with` gets the word before each secret, and the secret.
+pub fn replace_named(text: &str, mut with: impl FnMut(&str, &str) -> String) -> String {
+    let named = |secret: &str| {
+        let before = &text[..secret.as_ptr().addr() - text.as_ptr().addr()];
+        let mut words = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_');
+        with(
+            words.find(|word| !word.is_empty()).unwrap_or("secret"),
+            secret,
+        )
+    };
+    replace(text, spans(text, Author::Server), named)
+}
+
 fn spans(text: &str, author: Author) -> Vec<Range<usize>> {
     [known::spans(text), patterns::spans(text, author)].concat()
 }
 
 /// Spans that overlap are replaced as one.
-fn replace(text: &str, mut spans: Vec<Range<usize>>, with: fn(&str) -> String) -> String {
+fn replace(
+    text: &str,
+    mut spans: Vec<Range<usize>>,
+    mut with: impl FnMut(&str) -> String,
+) -> String {
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, last| {
         let overlaps = next.start < last.end;

@@ -9,6 +9,7 @@ use photofinish_load::ServerAddress;
 pub struct Url {
     /// The host and port as written, for the Host header.
     authority: String,
+    pub is_https: bool,
     pub host: String,
     pub port: u16,
     pub path: String,
@@ -16,18 +17,17 @@ pub struct Url {
 
 impl Url {
     pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let rest = match text.split_once("://") {
+        let (is_https, rest) = match text.split_once("://") {
             Some((scheme, rest)) if !scheme.contains(['/', '?']) => {
                 match &*scheme.to_ascii_lowercase() {
-                    "http" => rest,
-                    "https" => bail!(
-                        "https:// is not supported yet, as there is no TLS: \
-                         load the server's plain http:// port"
+                    "http" => (false, rest),
+                    "https" => (true, rest),
+                    _ => bail!(
+                        "{scheme}:// is not supported: the URL must start with http:// or https://"
                     ),
-                    _ => bail!("{scheme}:// is not supported: the URL must start with http://"),
                 }
             }
-            _ => text,
+            _ => (false, text),
         };
         let rest = rest.split_once('#').map_or(rest, |(before, _)| before);
         let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -37,7 +37,7 @@ impl Url {
         );
         let (host, port) = match authority.rsplit_once(':') {
             Some((host, port)) if !authority.ends_with(']') => (host, port),
-            _ => (authority, "80"),
+            _ => (authority, if is_https { "443" } else { "80" }),
         };
         let Ok(port @ 1..) = port.parse::<u16>() else {
             bail!("{port:?} is not a port: use a number from 1 to 65535");
@@ -56,12 +56,14 @@ impl Url {
         );
         Ok(Self {
             authority: authority.into(),
+            is_https,
             host: host.into(),
             port,
             path: format!("/{}", path.strip_prefix('/').unwrap_or(path)),
         })
     }
 
+    /// For HTTP/1.1 in clear, whatever the scheme.
     pub fn resolve(&self) -> anyhow::Result<ServerAddress> {
         let addrs: Vec<SocketAddr> = if self.host.eq_ignore_ascii_case("localhost") {
             // Many hosts files list only one of the two, and the server may be on the other.
@@ -75,10 +77,7 @@ impl Url {
                 .with_context(|| format!("cannot find the host {:?}", self.host))?
                 .collect()
         };
-        Ok(ServerAddress {
-            addrs,
-            host: self.authority.clone(),
-        })
+        Ok(ServerAddress::new(addrs, self.authority.clone()))
     }
 }
 
@@ -91,6 +90,7 @@ mod tests {
         for (text, host, port, path) in [
             ("http://a:81/b/../c?d=%20#e", "a", 81, "/b/../c?d=%20"),
             ("HTTP://a", "a", 80, "/"),
+            ("https://a", "a", 443, "/"),
             ("a:81?to=http://b", "a", 81, "/?to=http://b"),
             ("http://[::1]//", "::1", 80, "//"),
             ("http://[::1]:81", "::1", 81, "/"),
@@ -103,7 +103,6 @@ mod tests {
     #[test]
     fn a_bad_url_names_the_cause() {
         for (text, cause) in [
-            ("https://a/", "no TLS"),
             ("ftp://a/", "must start with http://"),
             ("http://u:p@a/", "Authorization"),
             ("http://a:0/", "not a port"),

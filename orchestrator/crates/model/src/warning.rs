@@ -84,6 +84,12 @@ pub enum Warning {
     },
     /// The difference, as the trial saved it.
     DifferentReply(String),
+    /// What its handshakes agreed on, and what those of another server did.
+    DifferentTls {
+        agreed: String,
+        other: String,
+        other_agreed: String,
+    },
     /// The mean sizes of the bodies under load.
     ReplySize {
         request: String,
@@ -174,6 +180,7 @@ impl Warning {
             Self::TooFewCalls { .. } | Self::TooLittleQueryTime { .. } => "audit",
             Self::ExtraCalls { .. } => "extra-calls",
             Self::DifferentReply(_) => "different-reply",
+            Self::DifferentTls { .. } => "different-tls",
             Self::UnverifiedListener => "unverified-listener",
             Self::ExternalServer => "external-server",
             Self::NoCapacity { .. } => "no-capacity",

@@ -32,6 +32,17 @@ impl TrialError {
 
 impl From<anyhow::Error> for TrialError {
     fn from(error: anyhow::Error) -> Self {
-        Self::failed(format!("{error:#}"))
+        error
+            .downcast()
+            .unwrap_or_else(|error| Self::failed(format!("{error:#}")))
+    }
+}
+
+/// So that a skip keeps its status on its way through code that knows only failures.
+impl std::error::Error for TrialError {}
+
+impl std::fmt::Display for TrialError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.reason)
     }
 }

@@ -53,7 +53,7 @@ pub fn csv(results: &Results) -> String {
     let mut has_heading = false;
     for table in &results.tables {
         for (place, cell) in table.cells.iter().enumerate() {
-            let parts = cell.streams.iter().chain(&cell.classes).map(Some);
+            let parts = cell.streams.iter().chain(cell.kinds_of_request()).map(Some);
             for part in [None].into_iter().chain(parts) {
                 let row = row(table, place, part, &columns);
                 if !std::mem::replace(&mut has_heading, true) {

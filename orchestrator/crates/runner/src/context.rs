@@ -45,6 +45,7 @@ pub(crate) struct HostContext {
     pub versions: RefCell<HashMap<PathBuf, String>>,
     /// The labels of the servers that have got as far as a reply.
     pub have_been_up: RefCell<HashSet<String>>,
+    certificate: OnceCell<trial::Certificate>,
     pub outbox: Outbox,
     pub scratch: Scratch,
 }
@@ -111,6 +112,7 @@ impl HostContext {
             warned: RefCell::default(),
             versions: RefCell::default(),
             have_been_up: RefCell::default(),
+            certificate: OnceCell::new(),
             outbox,
             scratch,
         })
@@ -132,7 +134,17 @@ impl HostContext {
 
     fn fits(&self, cell: &Cell) -> Result<(), TrialError> {
         trial::preflight::cpus(cell, &self.cpus.server, self.cores.concat().len())?;
+        trial::preflight::wire(&self.plan, cell)?;
         trial::preflight::limits(cell)
+    }
+
+    pub(crate) fn certificate(&self) -> Result<&trial::Certificate> {
+        if let Some(made) = self.certificate.get() {
+            return Ok(made);
+        }
+        let made = trial::Certificate::new(self.address, self.scratch.path());
+        let made = made.context("cannot make a certificate")?;
+        Ok(self.certificate.get_or_init(|| made))
     }
 
     pub(crate) fn warn_once(&self, warning: String) {

@@ -3,6 +3,7 @@
 mod attribution;
 pub(crate) mod build;
 mod causes;
+mod certificate;
 pub(crate) mod checks;
 mod difference;
 mod excerpt;
@@ -26,6 +27,7 @@ mod turn_taker;
 mod usage;
 pub(crate) mod version;
 
+pub(crate) use self::certificate::Certificate;
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::loading::Loading;
 pub(crate) use self::location::ServerLocation;

@@ -1,6 +1,6 @@
 //! Made-up runs with targets, streams, events and several hosts.
 
-use photofinish_load::{Latency, Outcome, Point, Trace};
+use photofinish_load::{Latency, Point, Trace};
 use photofinish_model::plan::{NextTrial, Plan, Role};
 use photofinish_model::record::{
     Cpus, Happened, HostState, HostUse, LinkUse, LoadPart, Measurement, Moment, PoolSamples, Relay,
@@ -34,10 +34,7 @@ pub fn together(parts: &[Measurement], are_streams: bool) -> Measurement {
     let classes = parts.iter().flat_map(|part| part.load.classes.clone());
     whole.load.classes = classes.collect();
     whole.load.offered_rate = parts.iter().map(|part| part.load.offered_rate).sum();
-    let outcome = |part: &Measurement| Outcome {
-        classes: Vec::new(),
-        ..part.load
-    };
+    let outcome = |part: &Measurement| part.load.with_classes(&[]);
     whole.streams = parts.iter().filter(|_| are_streams).map(outcome).collect();
     whole
 }

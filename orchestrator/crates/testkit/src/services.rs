@@ -1,7 +1,8 @@
-//! Private, real instances of PostgreSQL and memcached for tests. Each has a loopback port of its
-//! own, can be stopped and started again on it, and is gone once dropped.
+//! Private, real instances of PostgreSQL, memcached and web servers for tests. Each has a loopback
+//! port of its own, and is gone once dropped.
 
 mod pooler;
+mod web;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
@@ -17,6 +18,7 @@ use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
 pub use self::pooler::Pooler;
+pub use self::web::{Certificate, WebServer};
 use crate::photofinish;
 use crate::skip::{Need, skip};
 

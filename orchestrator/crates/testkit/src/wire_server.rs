@@ -167,10 +167,7 @@ fn serve(stream: &TcpStream, connection: u64, state: &Shared, script: &impl Fn(&
 }
 
 pub fn spec(addr: SocketAddr, engine: Engine, shape: Shape) -> Spec {
-    let address = ServerAddress {
-        addrs: vec![addr],
-        host: "test".into(),
-    };
+    let address = ServerAddress::new(vec![addr], "test");
     Spec {
         duration: ms(300),
         timeout: Duration::from_secs(20),

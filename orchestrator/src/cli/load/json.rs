@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use photofinish_judge::HandshakeResult;
 use photofinish_load::{
-    Connections, Counts, Engine, Latency, LatencySummary, Outcome, Spec, Stats,
+    Connections, Counts, Engine, Latency, LatencySummary, LeftOut, Outcome, Protocol, Replay, Spec,
+    Stats, Traffic,
 };
+use photofinish_model::secrets::mask;
 use photofinish_model::warning::Warning;
 use photofinish_report::WarningJson;
 use serde::Serialize;
@@ -38,6 +41,28 @@ struct Report<'a> {
     waiting_us: Option<Times>,
     lateness_us: Option<Times>,
     series: Vec<Step>,
+    protocol: Protocol,
+    refused: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handshakes: Option<HandshakeResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    steady_after_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay: Option<Replayed<'a>>,
+}
+
+#[derive(Serialize)]
+struct Replayed<'a> {
+    requests: usize,
+    left_out: &'a [LeftOut],
+    groups: Vec<Group>,
+}
+
+#[derive(Serialize)]
+struct Group {
+    name: String,
+    requests: Counts,
+    latency_us: Option<Times>,
 }
 
 #[derive(Serialize)]
@@ -89,8 +114,34 @@ pub(super) fn render(spec: &Spec, outcome: &Outcome) -> String {
         waiting_us: times(&stats.waiting),
         lateness_us: times(&stats.lateness),
         series: steps(&stats),
+        protocol: spec.address.protocol,
+        refused: stats.refused,
+        handshakes: (outcome.handshakes.as_ref())
+            .map(|it| HandshakeResult::new(it, spec.address.protocol)),
+        steady_after_s: outcome.steady_after_s,
+        replay: replayed(spec, outcome),
     };
     serde_json::to_string(&report).expect("numbers and strings always serialise")
+}
+
+fn replayed<'a>(spec: &'a Spec, outcome: &Outcome) -> Option<Replayed<'a>> {
+    let Traffic::Replay(Replay { recording, .. }) = &spec.traffic else {
+        return None;
+    };
+    let groups = recording
+        .groups
+        .iter()
+        .zip(&outcome.classes)
+        .map(|(group, stats)| Group {
+            name: mask(&group.name()),
+            requests: stats.requests,
+            latency_us: times(&stats.latency),
+        });
+    Some(Replayed {
+        requests: recording.len(),
+        left_out: &recording.left_out,
+        groups: groups.collect(),
+    })
 }
 
 fn times(latency: &Latency) -> Option<Times> {

@@ -1,6 +1,8 @@
 //! The results for a person to read.
 
-use photofinish_load::{Arrivals, Latency, Outcome, Shape, Spec, Stats};
+use photofinish_load::{
+    Arrivals, Latency, Outcome, Recording, Replay, Shape, Spec, Stats, Traffic,
+};
 use photofinish_model::secrets::mask;
 use photofinish_model::show::{count, counted};
 use photofinish_model::units::{printable, show_duration};
@@ -11,7 +13,15 @@ const COLUMNS: [&str; 8] = ["min", "mean", "stdev", "p50", "p90", "p99", "p999",
 
 pub(super) fn render(url: &str, spec: &Spec, outcome: &Outcome) -> String {
     let stats = outcome.stats();
-    let request = format!("{} {}", spec.classes[0].request.method, mask(url));
+    let replay = match &spec.traffic {
+        Traffic::Replay(replay) => Some(replay),
+        Traffic::Mix | Traffic::Journey(_) => None,
+    };
+    let request = match replay {
+        Some(it) => format!("A replay of {} to", counted(it.recording.len(), "request")),
+        None => spec.classes[0].request.method.clone(),
+    };
+    let request = format!("{request} {}", mask(url));
     let mut lines = vec![
         printable(&request),
         describe_run(spec, outcome),
@@ -20,12 +30,15 @@ pub(super) fn render(url: &str, spec: &Spec, outcome: &Outcome) -> String {
     let totals = totals(outcome, &stats).into_iter();
     lines.extend(totals.map(|(name, value)| format!("{name:<13}{value}")));
 
+    let handshakes = outcome.handshakes.as_deref().cloned().unwrap_or_default();
     let rows = [
         ("Latency", &stats.latency),
         ("  lateness", &stats.lateness),
         ("  waiting", &stats.waiting),
         ("  service", &stats.service_time),
         ("Connect", &stats.connect),
+        ("Handshake", &handshakes.full_time),
+        ("  resumed", &handshakes.resumed_time),
         ("First byte", &stats.first_byte),
     ];
     let rows = rows.map(|(name, latency)| Some(row(name, figures(latency)?)));
@@ -37,11 +50,38 @@ pub(super) fn render(url: &str, spec: &Spec, outcome: &Outcome) -> String {
     if !stats.latency.lower_bounds().is_empty() {
         lines.push("≥ marks a lower bound: some requests timed out or were never sent.".into());
     }
+    lines.extend(
+        replay
+            .into_iter()
+            .flat_map(|it| groups(&it.recording, outcome)),
+    );
     if !stats.latency.is_empty() {
         lines.extend([String::new(), "Latency histogram".into()]);
         lines.extend(histogram::lines(&stats.latency));
     }
     lines.join("\n")
+}
+
+fn groups(recording: &Recording, outcome: &Outcome) -> Vec<String> {
+    let row = |[count, errors, p50, p99, name]: [&str; 5]| {
+        format!("{count:>11}{errors:>11}{p50:>10}{p99:>10}  {name}")
+    };
+    let mut lines = vec![
+        String::new(),
+        row(["count", "errors", "p50", "p99", "request"]),
+    ];
+    for (group, stats) in recording.groups.iter().zip(&outcome.classes) {
+        let [.., p50, _, p99, _, _] = figures(&stats.latency).unwrap_or_default();
+        let [all, errors] = [stats.requests.total, stats.requests.errors()].map(count);
+        lines.push(row([
+            &all,
+            &errors,
+            &p50,
+            &p99,
+            &printable(&mask(&group.name())),
+        ]));
+    }
+    lines
 }
 
 fn describe_run(spec: &Spec, outcome: &Outcome) -> String {
@@ -53,6 +93,13 @@ fn describe_run(spec: &Spec, outcome: &Outcome) -> String {
                 "{} over {connections}",
                 counted(requests as usize, "request")
             )
+        }
+        Shape::Open { .. }
+            if let Traffic::Replay(Replay {
+                pace: Some(pace), ..
+            }) = spec.traffic =>
+        {
+            format!("{pace} times the recorded pace over at most {connections}")
         }
         Shape::Open { arrivals, .. } => match arrivals {
             Arrivals::Even => format!("even arrivals over at most {connections}"),
@@ -67,6 +114,9 @@ fn describe_run(spec: &Spec, outcome: &Outcome) -> String {
     }];
     if spec.pipeline > 1 {
         parts.push(format!("{} pipelined", spec.pipeline));
+    }
+    if !spec.address.protocol.is_http1() {
+        parts.push(format!("HTTP/2 with {} at a time", spec.multiplex));
     }
     if !spec.keep_alive {
         parts.push("no keep-alive".into());
@@ -104,8 +154,22 @@ fn totals(outcome: &Outcome, stats: &Stats) -> Vec<(&'static str, String)> {
     totals.extend(stats.describe_errors().map(|errors| ("Errors", errors)));
     let connections = format!("{asked} asked, {opened} opened, {answered} answered");
     let busy = format!("{:.0}% of the busiest thread", outcome.busy * 100.0);
+    let refused = || {
+        format!(
+            "{} refused by the server and sent again",
+            count(stats.refused)
+        )
+    };
+    totals.extend((stats.refused > 0).then(|| ("Streams", refused())));
+    let steady = |seconds: f64| ("Warm-up", time(seconds * 1e6));
+    totals.extend(outcome.steady_after_s.map(steady));
+    totals.push(("Connections", connections));
+    if let Some(it) = &outcome.handshakes {
+        let [full, resumed] = [it.full, it.resumed].map(count);
+        totals.push(("Handshakes", format!("{full} full, {resumed} resumed")));
+        totals.extend(it.agreed.iter().map(|agreed| ("", agreed.to_string())));
+    }
     totals.extend([
-        ("Connections", connections),
         ("Transfer", format!("{received} received, {sent} sent")),
         ("Client CPU", busy),
     ]);

@@ -131,7 +131,7 @@ fn holding_threads(cell: &Cell, trial: &Measurement) -> Option<usize> {
 
 fn most_in_flight(cell: &Cell) -> f64 {
     let settings = cell.workload.streams.iter().map(|it| it.settings);
-    let each = settings.map(|it| f64::from(it.load.connections()) * f64::from(it.pipeline));
+    let each = settings.map(|it| it.most_in_flight());
     each.sum()
 }
 

@@ -120,14 +120,17 @@ fn short_warmup(of: &StreamTrials) -> Option<Warning> {
 }
 
 fn littles_law(of: &StreamTrials) -> Option<Warning> {
-    let Load::Closed { connections } = of.stream.settings.load else {
+    let Load::Closed { .. } = of.stream.settings.load else {
         return None;
     };
-    let expected = f64::from(connections) * f64::from(of.stream.settings.pipeline);
+    let expected = of.stream.settings.most_in_flight();
     // The law is about long-run averages over every request, and bad ones have no latency.
     let applies = |m: &&Measurement| {
         let requests = m.requests();
-        error_share(&requests) < 0.01 && !of.was_disturbed && requests.ok as f64 >= 3.0 * expected
+        m.load.stream_limit.is_none()
+            && error_share(&requests) < 0.01
+            && !of.was_disturbed
+            && requests.ok as f64 >= 3.0 * expected
     };
     let in_flight = |m: &Measurement| Some(m.load.throughput() * (m.latency().mean_us()? / 1e6));
     let trials = of.trials.iter().copied().filter(applies);

@@ -7,7 +7,8 @@
 
 use crate::{MICROSECOND, NEVER, Nanos};
 
-/// A queue is standing when the quickest recent reply took this many times the quickest ever.
+/// A queue is standing when every recent reply took this many times the quickest ever of its class.
+/// Against the quickest of all classes, a round of slow requests would pass for a queue.
 const QUEUED: Nanos = 4;
 /// A hold is at most this part of the quickest recent latency, which bounds the harm when a
 /// server that has merely become slower is taken for one with a queue.
@@ -23,18 +24,21 @@ pub(super) struct Batching {
     round: u64,
     seen: u64,
     quickest_of_round: Nanos,
-    quickest_ever: Nanos,
+    has_all_queued: bool,
+    /// For each class.
+    quickest_ever: Vec<Nanos>,
     hold: Nanos,
 }
 
 impl Batching {
-    pub(crate) fn new(connections: usize, pipeline: usize) -> Self {
+    pub(crate) fn new(connections: usize, depth: usize, classes: usize) -> Self {
         Self {
             connections: connections as u64,
-            round: (connections * pipeline) as u64,
+            round: (connections * depth) as u64,
             seen: 0,
             quickest_of_round: NEVER,
-            quickest_ever: NEVER,
+            has_all_queued: true,
+            quickest_ever: vec![NEVER; classes],
             hold: 0,
         }
     }
@@ -44,15 +48,20 @@ impl Batching {
     }
 
     #[inline]
-    pub(crate) fn observe(&mut self, latency: Nanos) {
+    pub(crate) fn observe(&mut self, class: usize, latency: Nanos) {
+        // A login has no class here.
+        let Some(quickest) = self.quickest_ever.get_mut(class) else {
+            return;
+        };
+        *quickest = latency.min(*quickest);
+        self.has_all_queued &= latency >= QUEUED * *quickest;
         self.quickest_of_round = self.quickest_of_round.min(latency);
         self.seen += 1;
         if self.seen == self.round {
             let quickest = std::mem::replace(&mut self.quickest_of_round, NEVER);
             self.seen = 0;
-            self.quickest_ever = self.quickest_ever.min(quickest);
             let hold = LONGEST.min(quickest / PARTS);
-            let queued = quickest >= QUEUED * self.quickest_ever;
+            let queued = std::mem::replace(&mut self.has_all_queued, true);
             let worthwhile = hold * self.connections >= WORTHWHILE * quickest;
             self.hold = if queued && worthwhile { hold } else { 0 };
         }
@@ -65,10 +74,10 @@ mod tests {
 
     /// The hold after one first reply and three rounds of these latencies.
     fn hold_us(connections: usize, first_us: Nanos, latencies_us: &[Nanos]) -> Nanos {
-        let mut batching = Batching::new(connections, 1);
+        let mut batching = Batching::new(connections, 1, 1);
         let later = latencies_us.iter().cycle().take(3 * connections);
         for latency in [first_us].iter().chain(later) {
-            batching.observe(latency * MICROSECOND);
+            batching.observe(0, latency * MICROSECOND);
         }
         batching.hold() / MICROSECOND
     }
@@ -81,5 +90,13 @@ mod tests {
         assert_eq!(hold_us(100, 25, &[640, 640, 30]), 0, "some do not queue");
         assert_eq!(hold_us(10, 25, &[640]), 0, "too few connections");
         assert_eq!(hold_us(100, 25, &[200_000]), 0, "too few replies");
+    }
+
+    #[test]
+    fn a_round_of_slow_requests_is_no_queue() {
+        let mut batching = Batching::new(100, 1, 2);
+        batching.observe(0, 25 * MICROSECOND);
+        (0..300).for_each(|_| batching.observe(1, 640 * MICROSECOND));
+        assert_eq!(batching.hold(), 0);
     }
 }

@@ -1,9 +1,12 @@
 //! The driver in virtual time, where every figure has one right value.
 
 mod chaos;
+mod journeys;
 mod mixes;
 mod network;
 mod rates;
+mod replay;
+mod stages;
 
 use std::time::Duration;
 
@@ -14,10 +17,7 @@ use crate::*;
 const MS: Nanos = MILLISECOND;
 
 fn spec(shape: Shape, warmup_s: u64, duration_s: u64) -> Spec {
-    let address = ServerAddress {
-        addrs: vec![([127, 0, 0, 1], 1).into()],
-        host: "test".into(),
-    };
+    let address = ServerAddress::new(vec![([127, 0, 0, 1], 1).into()], "test");
     Spec {
         warmup: Duration::from_secs(warmup_s),
         duration: Duration::from_secs(duration_s),

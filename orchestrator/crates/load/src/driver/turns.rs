@@ -2,14 +2,13 @@
 
 use super::Driver;
 use crate::pacer::Timeline;
-use crate::stats::{Recorder, TurnMeter};
-use crate::{NEVER, Nanos, Sliced, Spec, Turn, nanos};
+use crate::stats::{Ledger, Recorder, TurnMeter};
+use crate::{NEVER, Nanos, Sliced, Turn, nanos};
 
 /// A turn lasts at least five waves of replies, so this part of it lets the others end their last.
 const LINGER_PARTS: Nanos = 5;
 
 pub(super) struct InTurns {
-    pub meter: TurnMeter,
     /// Other threads or hosts load the server too, and may need a little longer for their turn.
     has_company: bool,
     /// The earliest time at which the turn under way stops sending.
@@ -23,23 +22,25 @@ impl Driver<'_> {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.slots.iter().all(|slot| slot.http.is_empty())
+        self.pressing.is_empty() && self.slots.iter().all(|slot| slot.connection.is_empty())
     }
 
     /// After [`Self::finish`], with nothing in flight. From here on, every request is counted.
-    pub(crate) fn prepare_turns(&mut self, spec: &Spec) {
+    pub(crate) fn prepare_turns(&mut self) {
         self.timeline = Timeline {
             begins: 0,
             opens: 0,
             closes: NEVER,
         };
-        let recorder = |class| Recorder::new(spec, class, self.timeline);
-        self.recorders = (0..spec.classes.len()).map(recorder).collect();
         self.pacer.rewind();
-        let in_flight = (self.slots.len() * self.pipeline) as u64;
+        let in_flight = self
+            .slots
+            .iter()
+            .map(|slot| slot.connection.capacity() as u64);
+        let meter = TurnMeter::new((!self.pacer.is_open()).then(|| in_flight.sum()));
+        self.ledger = Ledger::for_turns(self.spec, meter);
         self.turns = Some(Box::new(InTurns {
-            meter: TurnMeter::new((!self.pacer.is_open()).then_some(in_flight)),
-            has_company: self.slots.len() < spec.shape.connections() as usize,
+            has_company: self.slots.len() < self.spec.shape.connections() as usize,
             sends_until: 0,
         }));
     }
@@ -47,7 +48,10 @@ impl Driver<'_> {
     pub(crate) fn begin_turn(&mut self, begins: Nanos, turn: Turn) {
         let turns = self.turns.as_mut().expect("the turns were prepared");
         let length = nanos(turn.length);
-        turns.meter.begin(begins, turn);
+        self.ledger
+            .turns
+            .iter_mut()
+            .for_each(|it| it.begin(begins, turn));
         let lingers = turns.has_company && !self.pacer.is_open();
         turns.sends_until = begins + length + if lingers { length / LINGER_PARTS } else { 0 };
         self.pacer.resume(begins, length);
@@ -58,7 +62,7 @@ impl Driver<'_> {
         let turns = self.turns.as_ref().expect("the turns were prepared");
         let is_spent = match self.pacer.is_open() {
             true => self.pacer.next_due() == NEVER,
-            false => turns.meter.is_over(),
+            false => self.ledger.turns.as_ref().is_none_or(TurnMeter::is_over),
         };
         let is_spent = is_spent && now >= turns.sends_until;
         if is_spent {
@@ -74,16 +78,8 @@ impl Driver<'_> {
 
     pub(crate) fn finish_turns(self) -> Sliced {
         Sliced {
-            classes: self.recorders.iter().map(Recorder::counts).collect(),
-            halves: self.turns.map(|it| it.meter.finish()).unwrap_or_default(),
-        }
-    }
-
-    /// Every request that ends is told of here.
-    #[inline]
-    pub(super) fn meter(&mut self, is_ok: bool, due: Nanos, now: Nanos) {
-        if let Some(turns) = &mut self.turns {
-            turns.meter.ended(is_ok, due, now);
+            classes: self.ledger.counted().iter().map(Recorder::counts).collect(),
+            halves: self.ledger.turns.map(TurnMeter::finish).unwrap_or_default(),
         }
     }
 }

@@ -98,7 +98,7 @@ impl Epoll {
         }
         let sockets = &mut self.sockets;
         if flags.contains(EventFlags::OUT) && driver.is_blocked(id) {
-            driver.writable(id, 0, sockets.now(), sockets);
+            driver.writable(id, sockets.now(), sockets);
         }
         Ok(())
     }
@@ -137,8 +137,8 @@ impl Epoll {
     }
 }
 
-impl<'a> Reactor<'a> for Epoll {
-    fn io(&mut self) -> &mut impl Io<'a> {
+impl Reactor for Epoll {
+    fn io(&mut self) -> &mut impl Io {
         &mut self.sockets
     }
 
@@ -146,7 +146,7 @@ impl<'a> Reactor<'a> for Epoll {
         Ok(self.sockets.register(id, socket, false)?)
     }
 
-    fn poll(&mut self, wait: Wait, driver: &mut Driver<'a>) -> io::Result<bool> {
+    fn poll(&mut self, wait: Wait, driver: &mut Driver) -> io::Result<bool> {
         match wait {
             Wait::No => {}
             Wait::Until(until) => self.wake_at(until)?,
@@ -195,7 +195,7 @@ impl Sockets {
     }
 }
 
-impl<'a> Io<'a> for Sockets {
+impl Io for Sockets {
     #[inline]
     fn now(&self) -> Nanos {
         self.clock.now()
@@ -206,12 +206,7 @@ impl<'a> Io<'a> for Sockets {
     }
 
     #[inline]
-    fn send(&mut self, id: usize, bytes: &'a [u8]) -> usize {
-        self.send_now(id, bytes)
-    }
-
-    #[inline]
-    fn send_now(&mut self, id: usize, bytes: &[u8]) -> usize {
+    fn send(&mut self, id: usize, bytes: &[u8], _: usize) -> usize {
         // An error is left for the receiving side to find, after any reply that came before it.
         let send = |socket| net::send(socket, bytes, SendFlags::NOSIGNAL).ok();
         self.entries[id].socket.as_ref().and_then(send).unwrap_or(0)

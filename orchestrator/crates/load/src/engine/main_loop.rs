@@ -39,9 +39,9 @@ struct CpuTime {
 }
 
 /// Also says whether turns can follow, for which nothing may be left in flight.
-pub(crate) fn main_loop<'a>(
-    reactor: &mut impl Reactor<'a>,
-    driver: &mut Driver<'a>,
+pub(crate) fn main_loop(
+    reactor: &mut impl Reactor,
+    driver: &mut Driver,
     timeline: Timeline,
     shared: &Shared,
 ) -> io::Result<(Outcome, bool)> {
@@ -50,7 +50,7 @@ pub(crate) fn main_loop<'a>(
         spun,
     };
     let (mut at_open, mut at_close) = (None, None);
-    let (mut spun, mut published, mut check_at) = (0, 0, 0);
+    let (mut spun, mut check_at) = (0, 0);
     let (mut settled, mut had_events) = (false, false);
     let lingers_until = match timeline.closes {
         NEVER => 0,
@@ -59,9 +59,7 @@ pub(crate) fn main_loop<'a>(
     let mut now = shared.clock.now();
     loop {
         if now >= check_at {
-            shared.control.add_replies(driver.ok_replies() - published);
-            published = driver.ok_replies();
-            driver.publish(&shared.control.latencies);
+            driver.publish(shared.control);
             if shared.control.is_stopped() || shared.abandoned.load(Relaxed) {
                 break;
             }
@@ -99,7 +97,7 @@ pub(crate) fn main_loop<'a>(
         }
     }
 
-    shared.control.add_replies(driver.ok_replies() - published);
+    driver.publish(shared.control);
     let end = at_close.unwrap_or_else(|| usage(spun));
     let start = at_open.unwrap_or(end);
     let cpu = end.cpu.saturating_sub(start.cpu);

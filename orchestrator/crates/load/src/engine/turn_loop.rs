@@ -9,9 +9,9 @@ use crate::driver::Driver;
 use crate::turn::PATIENCE;
 use crate::{Lap, Nanos, Turn, nanos};
 
-pub(crate) fn take_turn<'a>(
-    reactor: &mut impl Reactor<'a>,
-    driver: &mut Driver<'a>,
+pub(crate) fn take_turn(
+    reactor: &mut impl Reactor,
+    driver: &mut Driver,
     turn: Turn,
     shared: &Shared,
 ) -> io::Result<Lap> {
@@ -43,9 +43,9 @@ pub(crate) fn take_turn<'a>(
 }
 
 /// Sends nothing more, and waits for what is in flight. False if that takes too long.
-pub(super) fn drain<'a>(
-    reactor: &mut impl Reactor<'a>,
-    driver: &mut Driver<'a>,
+pub(super) fn drain(
+    reactor: &mut impl Reactor,
+    driver: &mut Driver,
     shared: &Shared,
 ) -> io::Result<bool> {
     driver.pause();

@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::marker::PhantomData;
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
@@ -21,9 +20,10 @@ use crate::{Failure, Nanos};
 
 const SUBMISSIONS: u32 = 256;
 const COMPLETIONS: u32 = 2048;
-/// So much always fits in a socket's send buffer. A connection that never has more in flight
-/// cannot see a send wait and be overtaken by the next, and needs no word that one went out.
+/// So much always fits in a socket's send buffer. While a server has no more to read, a send is
+/// done by the time that it has been submitted, and needs no word that it went out.
 const ALWAYS_FITS: usize = 8 * 1024;
+const STAGING_BYTES: usize = 16 * ALWAYS_FITS;
 /// Closed sockets whose descriptors may be held until the next submission.
 const CLOSING: usize = 8;
 /// So many completions end a hold early.
@@ -34,32 +34,26 @@ const RECEIVE: u8 = 1;
 const SEND: u8 = 2;
 const ROOM: u8 = 3;
 
-pub(crate) struct Uring<'a> {
-    ring: Ring<'a>,
+pub(crate) struct Uring {
+    ring: Ring,
     buffers: Buffers,
     completions: Vec<cqueue::Entry>,
 }
 
-struct Ring<'a> {
+struct Ring {
     uring: IoUring,
     entries: Vec<Entry>,
     /// A queued entry may still name these, so their numbers must not be reused yet.
     closing: Vec<OwnedFd>,
-    silent_sends: bool,
+    /// The bytes of the queued sends. It never grows, so that they stay where the entries say.
+    staging: Vec<u8>,
     /// An error met where none can be returned; the next poll ends the run with it.
     broken: Option<io::Error>,
     clock: Clock,
-    /// The kernel reads the bytes of a send after the call has returned.
-    sending: PhantomData<&'a [u8]>,
 }
 
-impl Uring<'_> {
-    /// A connection has at most `bytes_in_flight` from [`Io::send`] unanswered.
-    pub(crate) fn new(
-        connections: usize,
-        bytes_in_flight: usize,
-        clock: Clock,
-    ) -> io::Result<Self> {
+impl Uring {
+    pub(crate) fn new(connections: usize, clock: Clock) -> io::Result<Self> {
         let uring = IoUring::builder()
             .setup_single_issuer()
             .setup_defer_taskrun()
@@ -73,10 +67,9 @@ impl Uring<'_> {
             uring,
             entries: Entry::table(connections),
             closing: Vec::with_capacity(connections + CLOSING),
-            silent_sends: bytes_in_flight <= ALWAYS_FITS,
+            staging: Vec::with_capacity(STAGING_BYTES),
             broken: None,
             clock,
-            sending: PhantomData,
         };
         // A sandbox may allow a ring to be made and still forbid its use.
         ring.enter(0, 0)?;
@@ -86,11 +79,9 @@ impl Uring<'_> {
             completions: Vec::with_capacity(COMPLETIONS as usize),
         })
     }
-}
 
-impl<'a> Uring<'a> {
     #[inline]
-    fn handle(&mut self, completion: &cqueue::Entry, now: Nanos, driver: &mut Driver<'a>) {
+    fn handle(&mut self, completion: &cqueue::Entry, now: Nanos, driver: &mut Driver) {
         let ring = &mut self.ring;
         let token = Token::unpack(completion.user_data());
         let (id, result, flags) = (token.id, completion.result(), completion.flags());
@@ -125,16 +116,17 @@ impl<'a> Uring<'a> {
             (RECEIVE, _) if result > 0 => ring.receive(id),
             (RECEIVE, Some(Errno::NOBUFS | Errno::AGAIN | Errno::INTR)) => ring.receive(id),
             (RECEIVE, _) => driver.ended(id, error.map(Failure::from), now, ring),
-            (ROOM, None) => driver.writable(id, 0, now, ring),
-            (_, None) => driver.writable(id, result as usize, now, ring),
+            (ROOM, None) => driver.writable(id, now, ring),
+            // A send did not fit after all, and its bytes are gone.
+            (_, None | Some(Errno::AGAIN)) => driver.ended(id, Some(Failure::Socket), now, ring),
             // Left for the receive to find, after any reply that came before it.
             (_, Some(_)) => {}
         }
     }
 }
 
-impl<'a> Reactor<'a> for Uring<'a> {
-    fn io(&mut self) -> &mut impl Io<'a> {
+impl Reactor for Uring {
+    fn io(&mut self) -> &mut impl Io {
         &mut self.ring
     }
 
@@ -144,7 +136,7 @@ impl<'a> Reactor<'a> for Uring<'a> {
         self.ring.enter(0, 0)
     }
 
-    fn poll(&mut self, wait: Wait, driver: &mut Driver<'a>) -> io::Result<bool> {
+    fn poll(&mut self, wait: Wait, driver: &mut Driver) -> io::Result<bool> {
         if let Some(error) = self.ring.broken.take() {
             return Err(error);
         }
@@ -166,7 +158,7 @@ impl<'a> Reactor<'a> for Uring<'a> {
     }
 }
 
-impl Drop for Uring<'_> {
+impl Drop for Uring {
     fn drop(&mut self) {
         // The kernel takes a ring apart in its own time, and would hold the sockets until then.
         let submitter = self.ring.uring.submitter();
@@ -179,7 +171,7 @@ impl Drop for Uring<'_> {
     }
 }
 
-impl Ring<'_> {
+impl Ring {
     /// Submits what is queued and collects completions, waiting up to `wait` for `wanted`.
     #[inline]
     fn enter(&mut self, wanted: u32, wait: Nanos) -> io::Result<()> {
@@ -198,18 +190,48 @@ impl Ring<'_> {
         {
             return Err(error);
         }
-        if !self.closing.is_empty() && self.uring.submission().is_empty() {
-            self.closing.clear();
-        }
+        self.forget_submitted();
         Ok(())
     }
 
     fn submit(&mut self) {
         match self.uring.submit() {
-            Ok(_) if self.uring.submission().is_empty() => self.closing.clear(),
-            Ok(_) => {}
+            Ok(_) => self.forget_submitted(),
             Err(error) => self.broken = Some(error),
         }
+    }
+
+    /// Lets go of what queued entries named, if none is left.
+    #[inline]
+    fn forget_submitted(&mut self) {
+        if self.uring.submission().is_empty() {
+            self.closing.clear();
+            self.staging.clear();
+        }
+    }
+
+    /// Queues a send that reports only a failure. False if there is no room for it.
+    #[inline]
+    fn stage(&mut self, id: usize, bytes: &[u8]) -> bool {
+        let has_room = |ring: &mut Self| {
+            ring.staging.len() + bytes.len() <= STAGING_BYTES && !ring.uring.submission().is_full()
+        };
+        if !has_room(self) {
+            self.submit();
+            if !has_room(self) {
+                return false;
+            }
+        }
+        let start = self.staging.len();
+        self.staging.extend_from_slice(bytes);
+        let staged = self.staging[start..].as_ptr();
+        self.push(id, SEND, |fd| {
+            // With DONTWAIT the kernel never comes back to the bytes after the submission.
+            let flags = libc::MSG_NOSIGNAL | libc::MSG_WAITALL | libc::MSG_DONTWAIT;
+            let send = opcode::Send::new(fd, staged, bytes.len() as u32).flags(flags);
+            send.build().flags(squeue::Flags::SKIP_SUCCESS)
+        });
+        true
     }
 
     /// Queues an operation on the connection's socket.
@@ -229,7 +251,8 @@ impl Ring<'_> {
             generation: *generation,
         };
         let entry = build(Fd(socket.as_raw_fd())).user_data(token.pack());
-        // SAFETY: the only memory that an entry names is a send's, which outlives the ring.
+        // SAFETY: the only memory that an entry names is in `staging`, which stays as it is
+        // until the entry has been submitted.
         while unsafe { self.uring.submission().push(&entry) }.is_err() && self.broken.is_none() {
             self.submit();
         }
@@ -242,7 +265,7 @@ impl Ring<'_> {
     }
 }
 
-impl<'a> Io<'a> for Ring<'a> {
+impl Io for Ring {
     #[inline]
     fn now(&self) -> Nanos {
         self.clock.now()
@@ -260,24 +283,14 @@ impl<'a> Io<'a> for Ring<'a> {
     }
 
     #[inline]
-    fn send(&mut self, id: usize, bytes: &'a [u8]) -> usize {
-        let length = bytes.len().min(1 << 30) as u32;
-        let send = |fd| opcode::Send::new(fd, bytes.as_ptr(), length);
-        if self.silent_sends {
-            self.push(id, SEND, |fd| {
-                let whole = send(fd).flags(libc::MSG_NOSIGNAL | libc::MSG_WAITALL);
-                whole.build().flags(squeue::Flags::SKIP_SUCCESS)
-            });
-            bytes.len()
-        } else {
-            self.push(id, SEND, |fd| send(fd).flags(libc::MSG_NOSIGNAL).build());
-            0
+    fn send(&mut self, id: usize, bytes: &[u8], unread: usize) -> usize {
+        if unread <= ALWAYS_FITS && self.stage(id, bytes) {
+            return bytes.len();
         }
-    }
-
-    /// Goes past the ring, which would read the bytes at some later time.
-    #[inline]
-    fn send_now(&mut self, id: usize, bytes: &[u8]) -> usize {
+        // This one goes past the ring, and must not overtake those that are queued there.
+        if !self.staging.is_empty() {
+            self.submit();
+        }
         let socket = self.entries[id].socket.as_ref();
         let taken = match socket.map(|socket| net::send(socket, bytes, SendFlags::NOSIGNAL)) {
             Some(Ok(taken)) => taken,

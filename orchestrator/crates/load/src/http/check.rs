@@ -91,13 +91,13 @@ impl Check {
         }
     }
 
-    /// Leaves `progress` ready for the next reply.
+    /// Leaves `progress` ready for the next reply. A status that `is_recorded` is as good as a 2xx.
     #[inline]
-    pub(crate) fn judge(&self, progress: &mut Progress, status: u16) -> Checked {
+    pub(crate) fn judge(&self, progress: &mut Progress, status: u16, is_recorded: bool) -> Checked {
         let decoder = progress.decoder.take();
         let is_decoded =
             decoder.is_none_or(|mut it| it.finish(&mut |plain| self.compare(progress, plain)));
-        let status_fits = self.status.map_or(status / 100 == 2, |s| s == status);
+        let status_fits = (self.status).map_or(status / 100 == 2 || is_recorded, |it| it == status);
         let equal = |body: &Vec<u8>| !progress.differs && progress.matched == body.len();
         let body_fits =
             self.body.as_ref().is_none_or(equal) && (self.needle.is_none() || progress.found);
@@ -165,7 +165,7 @@ mod tests {
             for piece in body.chunks(rng.random_range(1..8)) {
                 check.feed(&mut progress, None, piece);
             }
-            let ok = check.judge(&mut progress, 200) == Checked::Ok;
+            let ok = check.judge(&mut progress, 200, false) == Checked::Ok;
             assert_eq!(ok, fits, "{body:?} against {expect:?}");
             passed += u32::from(ok);
         }

@@ -16,8 +16,16 @@ pub enum Compression {
 }
 
 impl Compression {
+    /// Adds what a `Content-Encoding` header says to what is known `so_far`.
+    pub(crate) fn add(so_far: &mut Option<Self>, header: &[u8]) {
+        let items = header.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
+        for next in items.filter_map(Self::named) {
+            *so_far = Some(so_far.map_or(next, |_| Self::Other));
+        }
+    }
+
     /// Of one item of the header. Some servers put a charset there, which changes no byte.
-    pub(super) fn named(name: &[u8]) -> Option<Self> {
+    fn named(name: &[u8]) -> Option<Self> {
         Some(match &name.to_ascii_lowercase()[..] {
             b"gzip" | b"x-gzip" => Self::Gzip,
             b"deflate" => Self::Deflate,

@@ -1,9 +1,6 @@
-//! What a reply's status line and headers say.
-
-use std::mem::MaybeUninit;
+//! What a reply's status and headers say.
 
 use super::Compression;
-use crate::Failure;
 
 /// The limit on a reply's status line and headers, and again on its trailers.
 pub const MAX_HEAD_BYTES: usize = 64 * 1024;
@@ -26,96 +23,26 @@ pub(crate) enum Framing {
     UntilClose,
 }
 
-/// Parses heads and remembers the last. Under load a server repeats its head byte for byte until
-/// the date changes, and comparing is several times cheaper than parsing.
-#[derive(Default)]
-pub(crate) struct Heads {
-    bytes: Vec<u8>,
-    head: Head,
+/// The names and values in lines of `Name: value`.
+pub(crate) fn headers(mut lines: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let next_line = move || {
+        let (line, rest) = lines.split_at(memchr::memchr(b'\n', lines)? + 1);
+        lines = rest;
+        Some(line)
+    };
+    std::iter::from_fn(next_line).filter_map(|line| {
+        let (name, value) = line.split_at(memchr::memchr(b':', line)?);
+        Some((name.trim_ascii_end(), value[1..].trim_ascii()))
+    })
 }
 
-impl Heads {
-    /// Takes the last head off the front of `input`, if that is what it starts with.
-    #[inline]
-    pub(crate) fn repeated(&self, input: &mut &[u8]) -> Option<Head> {
-        if self.bytes.is_empty() {
-            return None;
-        }
-        *input = input.strip_prefix(&*self.bytes)?;
-        Some(self.head)
-    }
-
-    /// A header of the last head, for a probe. The load itself has no time for this.
-    pub(crate) fn last_header(&self, name: &str) -> Option<String> {
-        let text = String::from_utf8_lossy(&self.bytes);
-        let mut headers = text.lines().rev().filter_map(|line| line.split_once(':'));
-        let (_, value) = headers.find(|(own, _)| own.trim_end().eq_ignore_ascii_case(name))?;
-        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-    }
-
-    /// `bytes` is a whole head, its blank line included.
-    pub(crate) fn parse(&mut self, bytes: &[u8]) -> Result<Head, Failure> {
-        let mut room = [const { MaybeUninit::uninit() }; MAX_HEADERS];
-        let mut reply = httparse::Response::new(&mut []);
-        let parsed = httparse::ParserConfig::default()
-            .allow_multiple_spaces_in_response_status_delimiters(true)
-            .allow_obsolete_multiline_headers_in_responses(true)
-            .allow_spaces_after_header_name_in_responses(true)
-            .parse_response_with_uninit_headers(&mut reply, bytes, &mut room);
-        let status = match (parsed, reply.code) {
-            (Ok(httparse::Status::Complete(_)), Some(status @ 100..)) => status,
-            (Err(httparse::Error::TooManyHeaders), _) => return Err(Failure::HeadTooLarge),
-            _ => return Err(Failure::BadHead),
-        };
-
-        let (mut length, mut chunked, mut compression) = (None, None, None);
-        let (mut close, mut keep_alive) = (false, false);
-        for header in reply.headers.iter() {
-            let is = |name: &str| header.name.eq_ignore_ascii_case(name);
-            let items = header.value.split(|&b| b == b',').map(<[u8]>::trim_ascii);
-            if is("content-length") {
-                for item in items {
-                    let value = decimal(item).ok_or(Failure::BadLength)?;
-                    if *length.get_or_insert(value) != value {
-                        return Err(Failure::BadLength);
-                    }
-                }
-            } else if is("transfer-encoding") {
-                for item in items {
-                    if !item.is_empty() && !item.eq_ignore_ascii_case(b"identity") {
-                        chunked = Some(item.eq_ignore_ascii_case(b"chunked"));
-                    }
-                }
-            } else if is("connection") {
-                for item in items {
-                    close |= item.eq_ignore_ascii_case(b"close");
-                    keep_alive |= item.eq_ignore_ascii_case(b"keep-alive");
-                }
-            } else if is("content-encoding") {
-                for next in items.filter_map(Compression::named) {
-                    compression = Some(compression.map_or(next, |_| Compression::Other));
-                }
-            }
-        }
-
-        self.head = Head {
-            status,
-            // After a 101 the connection no longer speaks HTTP.
-            closes: close || (reply.version == Some(0) && !keep_alive) || status == 101,
-            framing: match (chunked, length) {
-                _ if matches!(status, 100..200 | 204 | 304) => Framing::Length(0),
-                (Some(true), _) => Framing::Chunked,
-                (None, Some(length)) => Framing::Length(length),
-                (Some(false), _) | (None, None) => Framing::UntilClose,
-            },
-            compression,
-        };
-        bytes.clone_into(&mut self.bytes);
-        Ok(self.head)
-    }
+/// The last value of this name, unless it is empty.
+pub(crate) fn header<'l>(lines: &'l [u8], name: &str) -> Option<&'l [u8]> {
+    let named = headers(lines).filter(|(own, _)| own.eq_ignore_ascii_case(name.as_bytes()));
+    Some(named.last()?.1).filter(|value| !value.is_empty())
 }
 
-fn decimal(digits: &[u8]) -> Option<u64> {
+pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
     // `parse` alone would accept a sign.
     digits.first().filter(|first| first.is_ascii_digit())?;
     str::from_utf8(digits).ok()?.parse().ok()

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::error::require;
-use crate::mix::write_digits;
+use crate::script::write_digits;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -95,7 +95,7 @@ impl Request {
         named.map(|(_, value)| value.trim())
     }
 
-    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+    pub fn header(&self, name: &str) -> Option<&str> {
         self.values(name).next()
     }
 
@@ -105,89 +105,57 @@ impl Request {
         options.any(|option| option.trim().eq_ignore_ascii_case("close"))
     }
 
-    pub(crate) fn is_head(&self) -> bool {
-        self.method == "HEAD"
-    }
-
-    pub(crate) fn encode(&self, host: &str, keep_alive: bool) -> Vec<u8> {
-        let rest = self.after_path(host, keep_alive);
-        let mut wire = format!("{} {}{rest}", self.method, self.path).into_bytes();
-        let mut append = |bytes: &[u8]| wire.extend_from_slice(bytes);
-        self.framing()
-            .write(self.body.len(), |out| out(&self.body), &mut append);
-        wire
-    }
-
-    /// The head from the end of the path up to where [`BodyFraming::write`] goes on.
-    pub(super) fn after_path(&self, host: &str, keep_alive: bool) -> String {
-        let mut head = String::from(" HTTP/1.1\r\n");
-        let mut add = |name: &str, value: &str| head.extend([name, ": ", value, "\r\n"]);
-        if self.header("Host").is_none() {
-            add("Host", host);
-        }
-        for (name, value) in &self.headers {
-            add(name, value);
-        }
-        if !keep_alive && self.header("Connection").is_none() {
-            add("Connection", "close");
-        }
-        head
-    }
-
-    pub(super) fn framing(&self) -> BodyFraming {
-        let has_body = !self.body.is_empty() || matches!(&*self.method, "POST" | "PUT" | "PATCH");
+    pub(crate) fn framing(&self) -> BodyFraming {
         if self.header("Transfer-Encoding").is_some() {
             BodyFraming::Chunked
-        } else if has_body && self.header("Content-Length").is_none() {
-            BodyFraming::Length
-        } else {
+        } else if self.header("Content-Length").is_some() {
             BodyFraming::AsGiven
+        } else {
+            BodyFraming::usual(&self.method, &self.body)
         }
     }
 }
 
 /// How the end of a request's body is made known.
 #[derive(Clone, Copy)]
-pub(super) enum BodyFraming {
+pub(crate) enum BodyFraming {
     AsGiven,
     Length,
     Chunked,
 }
 
 impl BodyFraming {
-    /// Ends the head and frames the `length` bytes that `body` writes.
+    pub(crate) fn usual(method: &str, body: &[u8]) -> Self {
+        match !body.is_empty() || matches!(method, "POST" | "PUT" | "PATCH") {
+            true => Self::Length,
+            false => Self::AsGiven,
+        }
+    }
+
+    /// Ends a head whose body has this length.
     #[inline]
-    pub(crate) fn write<Out: FnMut(&[u8])>(
-        self,
-        length: usize,
-        body: impl FnOnce(&mut Out),
-        out: &mut Out,
-    ) {
-        match self {
-            Self::AsGiven => {
-                out(b"\r\n");
-                body(out);
+    pub(crate) fn end_head(self, length: usize, head: &mut Vec<u8>) {
+        if let Self::Length = self {
+            head.extend_from_slice(b"Content-Length: ");
+            write_digits(length as u64, head);
+            head.extend_from_slice(b"\r\n");
+        }
+        head.extend_from_slice(b"\r\n");
+    }
+
+    /// Turns a body into its form on the wire.
+    pub(crate) fn wrap(self, body: &mut Vec<u8>) {
+        if let Self::Chunked = self {
+            if !body.is_empty() {
+                body.splice(..0, format!("{:X}\r\n", body.len()).into_bytes());
+                body.extend_from_slice(b"\r\n");
             }
-            Self::Length => {
-                out(b"Content-Length: ");
-                write_digits::<10>(length as u64, out);
-                out(b"\r\n\r\n");
-                body(out);
-            }
-            Self::Chunked => {
-                if length > 0 {
-                    out(b"\r\n");
-                    write_digits::<16>(length as u64, out);
-                    out(b"\r\n");
-                    body(out);
-                }
-                out(b"\r\n0\r\n\r\n");
-            }
+            body.extend_from_slice(b"0\r\n\r\n");
         }
     }
 }
 
-fn is_token(text: &str) -> bool {
+pub(crate) fn is_token(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
     !text.is_empty() && text.bytes().all(allowed)
 }
@@ -225,7 +193,8 @@ mod tests {
             ),
         ] {
             request.validate().unwrap();
-            assert_eq!(request.encode("h", keep_alive), wire.as_bytes());
+            let message = crate::script::message_of(&request, "h", keep_alive);
+            assert_eq!([message.head, message.body].concat(), wire.as_bytes());
         }
     }
 

@@ -52,6 +52,14 @@ pub struct Stats {
     pub resent: u64,
     /// Those of them where a reset left it in doubt whether the server had.
     pub resent_in_doubt: u64,
+    /// Times that HTTP/2 said of a request that it was not processed, and could be sent again.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub refused: u64,
+    /// Further requests that the window's steps made: after a redirect, and after a new login.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub redirects: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub relogins: u64,
     /// The part of `requests.timed_out` whose reply had begun.
     pub unended: u64,
     /// The part of `requests.bad_body` whose compression could not be undone.
@@ -81,7 +89,7 @@ pub struct Stats {
     pub statuses: BTreeMap<String, u64>,
     /// The part of `statuses` that makes up `bad_status`.
     pub bad_statuses: BTreeMap<String, u64>,
-    /// `failed` by [`crate::Failure::name`].
+    /// `failed` by [`crate::Failure::name`], or by the capture or the step that failed.
     pub failures: BTreeMap<String, u64>,
     /// Bytes written and read while the window was open.
     pub bytes_sent: u64,
@@ -92,6 +100,10 @@ pub struct Stats {
     pub body_bytes: Option<u64>,
 }
 
+pub(super) fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl Stats {
     pub fn merge(&mut self, other: &Stats) {
         self.requests.merge(&other.requests);
@@ -100,6 +112,9 @@ impl Stats {
         self.warmup_errors += other.warmup_errors;
         self.resent += other.resent;
         self.resent_in_doubt += other.resent_in_doubt;
+        self.refused += other.refused;
+        self.redirects += other.redirects;
+        self.relogins += other.relogins;
         self.unended += other.unended;
         self.undecoded += other.undecoded;
         self.server_closes += other.server_closes;

@@ -4,58 +4,72 @@ use std::fmt;
 
 use rustix::io::Errno;
 
-/// Why a request got no complete reply, other than by timing out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
-    Refused,
-    Unreachable,
-    NoPorts,
-    NoDescriptors,
-    Reset,
-    Closed,
-    CutShort,
-    NotHttp,
-    BadHead,
-    HeadTooLarge,
-    BadLength,
-    BadChunk,
-    Socket,
+macro_rules! failures {
+    ($($variant:ident $name:literal,)+) => {
+        /// Why a request got no complete reply, other than by timing out.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Failure {
+            $($variant,)+
+        }
+
+        impl Failure {
+            pub const ALL: [Self; [$($name),+].len()] = [$(Self::$variant),+];
+
+            /// The key in [`crate::Stats::failures`], and so part of the saved format.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)+
+                }
+            }
+        }
+    };
+}
+
+failures! {
+    Refused "connection refused",
+    Unreachable "host unreachable",
+    NoPorts "no local port or address",
+    NoDescriptors "too many open files",
+    Reset "connection reset",
+    Closed "closed without a reply",
+    CutShort "reply cut short",
+    NotHttp "reply is not HTTP/1.x",
+    BadHead "malformed headers",
+    HeadTooLarge "headers too large",
+    BadLength "bad Content-Length",
+    BadChunk "malformed chunk",
+    Socket "other socket error",
+
+    Login "login failed",
+    Redirects "too many redirects",
+
+    NotTls "server does not speak TLS",
+    ClosedInHandshake "closed in the handshake",
+    TlsRefused "TLS handshake refused",
+    UnknownIssuer "certificate from an unknown issuer",
+    WrongName "certificate for another name",
+    Expired "certificate expired or not yet valid",
+    BadCertificate "invalid certificate",
+    ClientCertificate "client certificate required",
+    BadRecord "TLS error",
+
+    NotHttp2 "server does not speak HTTP/2",
+    OnlyHttp2 "server does not offer HTTP/1.1",
+    BadFrame "HTTP/2 protocol broken",
+    BadCompression "malformed HPACK",
+    Flood "flood of HTTP/2 frames",
+    StreamReset "stream reset by the server",
+    WentAway "GOAWAY with an error",
 }
 
 impl Failure {
-    pub const ALL: [Self; 13] = [
-        Self::Refused,
-        Self::Unreachable,
-        Self::NoPorts,
-        Self::NoDescriptors,
-        Self::Reset,
-        Self::Closed,
-        Self::CutShort,
-        Self::NotHttp,
-        Self::BadHead,
-        Self::HeadTooLarge,
-        Self::BadLength,
-        Self::BadChunk,
-        Self::Socket,
-    ];
-
-    /// The key in [`crate::Stats::failures`], and so part of the saved format.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Refused => "connection refused",
-            Self::Unreachable => "host unreachable",
-            Self::NoPorts => "no local port or address",
-            Self::NoDescriptors => "too many open files",
-            Self::Reset => "connection reset",
-            Self::Closed => "closed without a reply",
-            Self::CutShort => "reply cut short",
-            Self::NotHttp => "reply is not HTTP/1.x",
-            Self::BadHead => "malformed headers",
-            Self::HeadTooLarge => "headers too large",
-            Self::BadLength => "bad Content-Length",
-            Self::BadChunk => "malformed chunk",
-            Self::Socket => "other socket error",
-        }
+    /// Whether it shows that the server cannot be spoken to as asked, however often that is tried.
+    pub fn is_mismatch(self) -> bool {
+        use Failure::*;
+        matches!(
+            self,
+            NotTls | TlsRefused | UnknownIssuer | WrongName | Expired | BadCertificate
+        ) || matches!(self, ClientCertificate | NotHttp2 | OnlyHttp2)
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Stats;
+use super::class::is_zero;
+use super::{Handshakes, StageStats, Stats};
 use crate::schedule::RateSchedule;
-use crate::{Engine, Spec};
+use crate::{Engine, Protocol, Spec};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Connections {
@@ -33,7 +34,7 @@ pub struct Outcome {
     pub stray: u64,
     /// Replies that began and were given up on, those of the warm-up included.
     pub unended: u64,
-    /// Open loop: the mean over the window.
+    /// Open loop: the mean over the window. For a journey, that of all its steps.
     pub offered_rate: Option<f64>,
     /// Open loop: how far the rate rose above that of the warm-up, at most.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,6 +43,35 @@ pub struct Outcome {
     pub busy: f64,
     /// CPU time of all threads over the window, busy-waiting included.
     pub cpu_s: f64,
+    /// How long it took until the server was steady, where that was waited for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady_after_s: Option<f64>,
+    #[serde(skip_serializing_if = "Protocol::is_http1")]
+    pub protocol: Protocol,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handshakes: Option<Box<Handshakes>>,
+    /// The server's limit on HTTP/2's streams, if that held the load back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream_limit: Option<u32>,
+    /// Whole journeys. The latency of one is the sum of its steps'.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub journey: Option<Box<Stats>>,
+    /// One for each request of the login, counted over the whole run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logins: Vec<Stats>,
+    /// Users who were to be there from the start, and whose login ended after the warm-up.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub late_logins: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<StageStats>,
+}
+
+/// Adds lists whose items belong together by their place.
+fn merge_each<T: Default>(all: &mut Vec<T>, more: &[T], merge: fn(&mut T, &T)) {
+    all.resize_with(all.len().max(more.len()), T::default);
+    all.iter_mut()
+        .zip(more)
+        .for_each(|(one, more)| merge(one, more));
 }
 
 impl Outcome {
@@ -54,11 +84,22 @@ impl Outcome {
         self.threads += other.threads;
         self.elapsed_s = self.elapsed_s.max(other.elapsed_s);
         self.interrupted |= other.interrupted;
-        let classes = self.classes.len().max(other.classes.len());
-        self.classes.resize_with(classes, Stats::default);
-        for (class, more) in self.classes.iter_mut().zip(&other.classes) {
-            class.merge(more);
+        merge_each(&mut self.classes, &other.classes, Stats::merge);
+        merge_each(&mut self.logins, &other.logins, Stats::merge);
+        merge_each(&mut self.stages, &other.stages, StageStats::merge);
+        if let Some(more) = &other.journey {
+            self.journey.get_or_insert_default().merge(more);
         }
+        if let Some(more) = &other.handshakes {
+            self.handshakes.get_or_insert_default().merge(more);
+        }
+        if !other.protocol.is_http1() {
+            self.protocol = other.protocol;
+        }
+        self.stream_limit = self.stream_limit.or(other.stream_limit);
+        self.late_logins += other.late_logins;
+        let waits = self.steady_after_s.into_iter().chain(other.steady_after_s);
+        self.steady_after_s = waits.reduce(f64::max);
         self.connections.asked += other.connections.asked;
         self.connections.opened += other.connections.opened;
         self.connections.answered += other.connections.answered;
@@ -88,9 +129,22 @@ impl Outcome {
             spec.duration.as_secs_f64()
         };
         let opens_s = spec.warmup.as_secs_f64();
-        let own = |rate| spec.part.rate(rate, spec.shape.connections());
+        let steps = spec.journey().map_or(1, |_| spec.classes.len()) as f64;
+        let own = |rate| steps * spec.part.rate(rate, spec.shape.connections());
         self.offered_rate = Some(own(schedule.mean_rate(opens_s, opens_s + span_s)));
         self.rate_rise = (schedule.rise() > 0.0).then(|| own(schedule.rise()));
+    }
+
+    /// The same, but for its classes.
+    pub fn with_classes(&self, classes: &[Stats]) -> Self {
+        Self {
+            classes: classes.into(),
+            handshakes: self.handshakes.clone(),
+            journey: self.journey.clone(),
+            logins: self.logins.clone(),
+            stages: self.stages.clone(),
+            ..*self
+        }
     }
 
     /// All classes merged.

@@ -10,7 +10,7 @@ use super::tenths::Tenths;
 use super::{Counts, Failure, Stats};
 use crate::http::{Checked, Completion};
 use crate::pacer::Timeline;
-use crate::{NEVER, Nanos, Shape, Spec, nanos};
+use crate::{NEVER, Nanos, Shape, Spec};
 
 const STATUSES: usize = 1000;
 
@@ -30,11 +30,35 @@ pub(crate) struct Flight {
     pub sent: Nanos,
     pub phase: Phase,
     class: u16,
+    /// Why it is about to be sent once more, as another request to the server.
+    hop: Option<Hop>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Hop {
+    Redirect,
+    Login,
 }
 
 const _: () = assert!(crate::MAX_CLASSES <= u16::MAX as usize);
 
 impl Flight {
+    /// For a request outside the load.
+    pub(crate) fn uncounted(class: usize) -> Self {
+        Self {
+            due: 0,
+            sent: NEVER,
+            phase: Phase::Warmup,
+            class: class as u16,
+            hop: None,
+        }
+    }
+
+    pub(crate) fn after(self, hop: Hop) -> Self {
+        let hop = Some(hop);
+        Self { hop, ..self }
+    }
+
     /// Its class, whose recorder has to be told how it ends.
     #[inline]
     pub(crate) fn class(&self) -> usize {
@@ -49,6 +73,8 @@ pub(crate) struct Recorder {
     /// The plain counters; the rest is filled in at the end.
     stats: Stats,
     body_bytes: u64,
+    /// The sum of the latencies of all `ok` replies. It may wrap.
+    waited: Nanos,
     /// Requests from before the window's close that have not ended. Those of the warm-up are
     /// waited for too, since part of their time in flight counts towards throughput.
     outstanding: u64,
@@ -70,17 +96,27 @@ pub(crate) struct Recorder {
     statuses: Vec<u64>,
     bad_statuses: Vec<u64>,
     failures: [u64; Failure::ALL.len()],
+    /// The ways to fail that only this class has, each with its count.
+    reasons: Vec<(String, u64)>,
 }
 
 impl Recorder {
-    pub(crate) fn new(spec: &Spec, class: usize, timeline: Timeline) -> Self {
-        let (window, timeout) = (timeline.closes - timeline.opens, nanos(spec.timeout));
+    /// No `ok` reply takes longer than `timeout`.
+    pub(crate) fn new(
+        spec: &Spec,
+        class: usize,
+        timeline: Timeline,
+        timeout: Nanos,
+        reasons: Vec<String>,
+    ) -> Self {
+        let window = timeline.closes - timeline.opens;
         Self {
             class: class as u16,
             timeline,
             open_loop: matches!(spec.shape, Shape::Open { .. }),
             stats: Stats::default(),
             body_bytes: 0,
+            waited: 0,
             outstanding: 0,
             last_end: timeline.opens,
             stalls: Stalls::new(timeout),
@@ -99,8 +135,23 @@ impl Recorder {
             unpublished: Unpublished::new(),
             statuses: vec![0; STATUSES],
             bad_statuses: vec![0; STATUSES],
-            failures: Default::default(),
+            failures: [0; _],
+            reasons: reasons.into_iter().map(|name| (name, 0)).collect(),
         }
+    }
+
+    /// Takes the timeline of `new`, and keeps what it has counted and what is under way.
+    pub(crate) fn continue_as(&mut self, new: Self) {
+        *self = Self {
+            stats: std::mem::take(&mut self.stats),
+            waited: self.waited,
+            outstanding: self.outstanding,
+            ..new
+        };
+    }
+
+    pub(crate) fn waited(&self) -> Nanos {
+        self.waited
     }
 
     pub(crate) fn outstanding(&self) -> u64 {
@@ -140,6 +191,7 @@ impl Recorder {
             sent: NEVER,
             phase,
             class: self.class,
+            hop: None,
         }
     }
 
@@ -154,10 +206,21 @@ impl Recorder {
 
     #[inline]
     pub(crate) fn sent(&mut self, flight: &mut Flight, now: Nanos) {
+        if let Some(hop) = flight.hop.take() {
+            return match hop {
+                _ if flight.phase != Phase::Window => self.stats.unrecorded += 1,
+                Hop::Redirect => self.stats.redirects += 1,
+                Hop::Login => self.stats.relogins += 1,
+            };
+        }
         let first_time = flight.sent == NEVER;
         self.stats.unrecorded += u64::from(first_time && flight.phase != Phase::Window);
         self.stats.resent += u64::from(!first_time);
         flight.sent = now;
+    }
+
+    pub(crate) fn refused(&mut self) {
+        self.stats.refused += 1;
     }
 
     pub(crate) fn resending_in_doubt(&mut self) {
@@ -188,15 +251,15 @@ impl Recorder {
     }
 
     #[inline]
-    pub(crate) fn replied(&mut self, reply: &Completion<Flight>, first_byte: Nanos, now: Nanos) {
-        let (flight, status) = (reply.tag, reply.status);
+    pub(crate) fn replied(&mut self, reply: &Completion, now: Nanos) {
+        let (flight, status) = (reply.flight, reply.status);
         let recorded = u64::from(flight.phase == Phase::Window);
         self.statuses[usize::from(status)] += recorded;
         self.stats.server_closes += recorded * u64::from(reply.was_closed);
         match reply.verdict {
             Checked::Ok => {
                 self.body_bytes += recorded * reply.body_bytes;
-                self.ok(flight, first_byte, now);
+                self.ok(flight, reply.first_byte, now);
             }
             Checked::BadBody => self.error(flight, now, |counts| &mut counts.bad_body),
             Checked::Undecoded => {
@@ -212,6 +275,12 @@ impl Recorder {
 
     pub(crate) fn failed(&mut self, flight: Flight, failure: Failure, now: Nanos) {
         self.failures[failure as usize] += u64::from(flight.phase == Phase::Window);
+        self.error(flight, now, |counts| &mut counts.failed);
+    }
+
+    /// For the reason at this place among its own.
+    pub(crate) fn failed_for(&mut self, flight: Flight, reason: usize, now: Nanos) {
+        self.reasons[reason].1 += u64::from(flight.phase == Phase::Window);
         self.error(flight, now, |counts| &mut counts.failed);
     }
 
@@ -271,10 +340,12 @@ impl Recorder {
 
     /// What became of the requests, without their times.
     pub(crate) fn counts(&self) -> Stats {
+        let mut failures = named(Failure::ALL.into_iter(), &self.failures);
+        failures.extend(self.reasons.iter().filter(|it| it.1 > 0).cloned());
         Stats {
             statuses: named(0..STATUSES, &self.statuses),
             bad_statuses: named(0..STATUSES, &self.bad_statuses),
-            failures: named(Failure::ALL.into_iter(), &self.failures),
+            failures,
             body_bytes: Some(self.body_bytes),
             ..self.stats.clone()
         }
@@ -292,10 +363,11 @@ impl Recorder {
     }
 
     #[inline]
-    fn ok(&mut self, flight: Flight, first_byte: Nanos, now: Nanos) {
+    pub(super) fn ok(&mut self, flight: Flight, first_byte: Nanos, now: Nanos) {
         let latency = now.saturating_sub(flight.due);
         let sent = flight.sent.min(now);
         self.stats.ok_ever += 1;
+        self.waited = self.waited.wrapping_add(latency);
         if self.open_loop {
             self.stalls.ok(now);
         }

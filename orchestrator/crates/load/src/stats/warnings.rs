@@ -34,6 +34,9 @@ pub enum Warning {
         requests: u64,
         connections: u64,
     },
+    /// The server's limit on the streams of a connection.
+    StreamLimit(u32),
+    LateLogins(u64),
 }
 
 /// The likeliest reason why an offered rate was missed.
@@ -60,6 +63,8 @@ impl Warning {
             Self::UnendedReplies(_) => "unended-replies",
             Self::CompressedReplies(_) => "compressed-replies",
             Self::ServerCloses { .. } => "server-closes",
+            Self::StreamLimit(_) => "stream-limit",
+            Self::LateLogins(_) => "late-logins",
         }
     }
 }
@@ -87,6 +92,8 @@ impl Outcome {
             (self.unended > 0).then_some(Warning::UnendedReplies(self.unended)),
             (stats.undecoded > 0).then_some(Warning::CompressedReplies(stats.undecoded)),
             server_closes(self, &stats),
+            self.stream_limit.map(Warning::StreamLimit),
+            (self.late_logins > 0).then_some(Warning::LateLogins(self.late_logins)),
         ];
         warnings.into_iter().flatten().collect()
     }
@@ -98,8 +105,13 @@ impl Outcome {
         let Some(offered) = self.offered_rate else {
             return false;
         };
+        // Of a journey, only the first step is on the schedule.
+        let (classes, offered) = match (&self.journey, &self.classes[..]) {
+            (Some(_), steps @ [_, ..]) => (&steps[..1], offered / steps.len() as f64),
+            (_, classes) => (classes, offered),
+        };
         // Against what was really scheduled, since Poisson arrivals fall short by chance.
-        let total: u64 = self.classes.iter().map(|class| class.requests.total).sum();
+        let total: u64 = classes.iter().map(|class| class.requests.total).sum();
         let scheduled = (total as f64).min(offered * self.elapsed_s);
         // Chance also decides how many requests straddle the window's edges. And at a higher rate
         // more of them reach out of the window than reached into it, each by half on average.
@@ -107,7 +119,7 @@ impl Outcome {
         let straddling = offered * in_flight_s;
         let reaching_out = self.rate_rise.unwrap_or(0.0) * in_flight_s / 2.0;
         let allowance = 0.02 * scheduled + 0.5 + 2.0 * straddling.sqrt() + reaching_out;
-        scheduled - self.classes.iter().map(Stats::credited).sum::<f64>() > allowance
+        scheduled - classes.iter().map(Stats::credited).sum::<f64>() > allowance
     }
 }
 

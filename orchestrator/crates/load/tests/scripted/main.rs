@@ -7,13 +7,14 @@ use photofinish_load::{Control, Engine, Outcome, Shape, Spec, Stats, allowed_cpu
 
 /// Makes a test for each engine out of each function of an engine.
 macro_rules! on_both_engines {
-    ($(fn $name:ident($engine:ident) $body:block)*) => {$(
+    ($($(#[$mark:meta])? fn $name:ident($engine:ident) $body:block)*) => {$(
         mod $name {
             use super::*;
 
             fn test($engine: photofinish_load::Engine) $body
 
             #[test]
+            $(#[$mark])?
             fn uring() {
                 if photofinish_testkit::wire_server::has_uring() {
                     test(photofinish_load::Engine::Uring);
@@ -21,6 +22,7 @@ macro_rules! on_both_engines {
             }
 
             #[test]
+            $(#[$mark])?
             fn epoll() {
                 test(photofinish_load::Engine::Epoll);
             }
@@ -34,6 +36,7 @@ mod faults;
 mod framing;
 mod mixes;
 mod probe;
+mod real_servers;
 mod shapes;
 mod together;
 mod turns;

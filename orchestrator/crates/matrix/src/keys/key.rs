@@ -47,7 +47,7 @@ pub(crate) enum Tag {
     /// It may stand in a stream, or in the workload, from which the streams inherit it.
     AllStreams,
 
-    /// A step or an event has exactly one of the keys with this tag.
+    /// A step, an event or the like has exactly one of the keys with this tag.
     Action,
     /// A statement inside a transaction takes it too.
     Statement,

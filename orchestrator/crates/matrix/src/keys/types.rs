@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use photofinish_contract::Period;
+use photofinish_model::plan::Warmup;
 use photofinish_model::slicing::Slice;
 use photofinish_model::units;
 use serde_json::{Value as Json, json};
@@ -72,11 +73,12 @@ types! {
     TimeRange => time(), (Duration, Duration) = |_, node| node.quantity(units::duration_range);
     PoolTime => time(), Period = |_, node| pool_time(node);
     Delay => time(), Duration = |_, node| delay(node);
+    WarmupLength => json!({ "anyOf": [{ "const": "auto" }, time()] }), Warmup = |_, node| warmup(node);
     SliceLength => json!({ "anyOf": [{ "const": "auto" }, { "const": "off" }, time()] }),
         Slice = |_, node| slice(node);
 
     Cpus => json!({ "type": ["string", "integer"], "examples": ["0-3,6"] });
-    UrlPath => json!({ "type": "string", "pattern": "^/" });
+    UrlPath => json!({ "type": "string", "pattern": "^[/{]" });
     TextLike(example: &'static str) => json!({ "type": "string", "examples": [example] });
 
     Either(one: Inner, other: Inner) => json!({ "anyOf": [one.schema(), other.schema()] });
@@ -106,6 +108,13 @@ fn delay(node: &Node) -> Result<Duration> {
     let delay = Some(Time.read(node)?).filter(|delay| *delay <= limits::DELAY);
     let message = format!("the limit for a delay is {:?}", limits::DELAY);
     delay.ok_or_else(|| node.mistake(message))
+}
+
+fn warmup(node: &Node) -> Result<Warmup> {
+    match node.text() {
+        Ok(word) if closest(word, &["auto"]).is_some() => node.choice(&[("auto", Warmup::Auto)]),
+        _ => Time.read(node).map(Warmup::Length),
+    }
 }
 
 fn slice(node: &Node) -> Result<Slice> {

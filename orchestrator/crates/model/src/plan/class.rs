@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use photofinish_contract::steps::OwnRoute;
 use photofinish_contract::{Route, Service};
+use photofinish_load::{Capture, Order};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Body, File};
+use super::{Body, File, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Class {
-    /// Its name in a mix, and otherwise empty.
+    /// Its name in a mix, a journey or a replay, and otherwise empty.
     #[serde(default, rename = "request", skip_serializing_if = "String::is_empty")]
     pub name: String,
     /// Its share of its stream's requests is its share of the weights.
@@ -23,12 +24,17 @@ pub struct Class {
     pub headers: Vec<(String, String)>,
     pub body: Option<Body>,
     pub expect: Expect,
-    /// What each `{name}` in the path and the body is drawn from, for every request.
+    /// What each `{name}` in the path, the headers and the body is drawn from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, Values>,
     /// The route of the matrix that it asks for.
     #[serde(default, rename = "route", skip_serializing_if = "Option::is_none")]
     pub own_route: Option<OwnRoute>,
+    /// In a journey: where its reply has values for later requests. The values are never saved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub captures: Vec<Capture>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follow_redirects: bool,
 }
 
 fn one() -> f64 {
@@ -42,6 +48,14 @@ pub enum Values {
     Range(i64, i64),
     /// The lines of a file that are not blank.
     Lines(File),
+    /// The rows of a CSV file. Those before `first` belong to the users of other streams.
+    Rows {
+        file: File,
+        order: Order,
+        first: usize,
+    },
+    /// The value of an environment variable, which is saved as `***`.
+    Env { name: String, secret: String },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -63,7 +77,17 @@ impl Class {
             expect: Expect::default(),
             values: BTreeMap::new(),
             own_route: None,
+            captures: Vec::new(),
+            follow_redirects: false,
         }
+    }
+
+    pub(super) fn files_mut(&mut self) -> impl Iterator<Item = &mut File> {
+        let of_values = self.values.values_mut().filter_map(|values| match values {
+            Values::Lines(file) | Values::Rows { file, .. } => Some(file),
+            Values::Range(..) | Values::Env { .. } => None,
+        });
+        self.body.iter_mut().filter_map(Body::file).chain(of_values)
     }
 
     /// The fixed endpoint that it asks for, if it is one. A drawn value is taken at its least.
@@ -74,7 +98,7 @@ impl Class {
             .fold(self.path.clone(), |path, (name, values)| {
                 let least = match values {
                     Values::Range(least, _) => *least,
-                    Values::Lines(_) => 0,
+                    Values::Lines(_) | Values::Rows { .. } | Values::Env { .. } => 0,
                 };
                 path.replace(&format!("{{{name}}}"), &least.to_string())
             });

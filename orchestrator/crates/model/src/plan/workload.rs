@@ -7,7 +7,7 @@ use photofinish_contract::Service;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Class, Load, Params, label};
+use super::{Class, Journey, Load, Params, Replay, Stages, Traffic, Wire, is_default, label};
 use crate::slicing::Slice;
 use crate::units::seconds;
 
@@ -22,6 +22,9 @@ pub struct Workload {
     #[serde(with = "seconds", rename = "warmup_s")]
     #[schemars(with = "f64")]
     pub warmup: Duration,
+    /// Whether the warm-up begins with load for as long as the server gets faster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_steady: bool,
     #[serde(with = "seconds", rename = "duration_s")]
     #[schemars(with = "f64")]
     pub duration: Duration,
@@ -34,6 +37,34 @@ pub struct Workload {
     pub events: Vec<Event>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<Target>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stages: Option<Stages>,
+    #[serde(flatten)]
+    pub wire: Wire,
+}
+
+/// A warm-up as it is asked for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Warmup {
+    Auto,
+    Length(Duration),
+}
+
+impl Warmup {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            _ => crate::units::duration(text).map(Self::Length),
+        }
+    }
+
+    /// The part that is set beforehand. After a wait, that lets every host start together.
+    pub fn length(self) -> Duration {
+        match self {
+            Self::Auto => Duration::from_millis(100),
+            Self::Length(length) => length,
+        }
+    }
 }
 
 /// Requests with a load and connections of their own.
@@ -45,6 +76,30 @@ pub struct Stream {
     pub classes: Vec<Class>,
     #[serde(flatten)]
     pub settings: LoadSettings,
+    #[serde(default, skip_serializing_if = "Traffic::is_mix")]
+    pub traffic: Traffic,
+}
+
+impl Stream {
+    pub fn journey(&self) -> Option<&Journey> {
+        match &self.traffic {
+            Traffic::Journey(journey) => Some(journey),
+            Traffic::Mix | Traffic::Replay(_) => None,
+        }
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        match &self.traffic {
+            Traffic::Replay(replay) => Some(replay),
+            Traffic::Mix | Traffic::Journey(_) => None,
+        }
+    }
+
+    /// Its classes, and after them the requests of a login.
+    pub fn all_classes(&self) -> impl Iterator<Item = &Class> {
+        let login = self.journey().into_iter().flat_map(|it| &it.login);
+        self.classes.iter().chain(login)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,9 +107,18 @@ pub struct LoadSettings {
     pub load: Load,
     pub keep_alive: bool,
     pub pipeline: u32,
+    /// HTTP/2's requests in flight on a connection. Unset means 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub multiplex: Option<u32>,
     #[serde(with = "seconds", rename = "timeout_s")]
     #[schemars(with = "f64")]
     pub timeout: Duration,
+}
+
+impl LoadSettings {
+    pub fn most_in_flight(&self) -> f64 {
+        f64::from(self.load.connections()) * f64::from(self.multiplex.unwrap_or(self.pipeline))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,10 +179,18 @@ impl Workload {
         self.streams.iter().flat_map(|stream| &stream.classes)
     }
 
-    pub fn classes_mut(&mut self) -> impl Iterator<Item = &mut Class> {
-        self.streams
-            .iter_mut()
-            .flat_map(|stream| &mut stream.classes)
+    /// The same with the requests of logins among them.
+    pub fn all_classes(&self) -> impl Iterator<Item = &Class> {
+        self.streams.iter().flat_map(Stream::all_classes)
+    }
+
+    pub fn replays(&self) -> impl Iterator<Item = &Replay> {
+        self.streams.iter().filter_map(Stream::replay)
+    }
+
+    /// Whether stages or a log's own times make the load rise and fall in the window.
+    pub fn has_changing_load(&self) -> bool {
+        self.stages.is_some() || self.replays().any(|replay| replay.pace.is_some())
     }
 
     /// Whether its latency is a blend of unlike things, in shares that can differ by server.
@@ -152,7 +224,7 @@ impl Workload {
 
     /// Whether a built-in server calls `service` for some of its requests.
     pub fn uses(&self, service: Service) -> bool {
-        self.classes().any(|class| class.service_calls(service) > 0)
+        self.all_classes().any(|it| it.service_calls(service) > 0)
     }
 
     /// The longest that one of its endpoints is known to wait.
@@ -213,6 +285,7 @@ fn save<S: Serializer>(streams: &[Stream], to: S) -> Result<S::Ok, S::Error> {
                 name,
                 classes,
                 settings,
+                traffic: Traffic::Mix,
             },
         ] if name.is_empty() && classes.len() == 1 => Saved::Plain {
             class: classes[0].clone().into(),
@@ -232,6 +305,7 @@ fn open<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Stream>, D::Error> {
             name: String::new(),
             classes: vec![*class],
             settings,
+            traffic: Traffic::Mix,
         }],
     };
     if streams.is_empty() || streams.iter().any(|stream| stream.classes.is_empty()) {

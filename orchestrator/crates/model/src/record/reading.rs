@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use photofinish_load::{Counts, Latency, Outcome, Pooled, Stats};
+use photofinish_load::{Counts, Latency, Pooled, Stats};
 
 use super::{Listener, Measurement, Resources};
 use crate::metric::{Metric, MetricKind};
@@ -73,10 +73,7 @@ impl Measurement {
     pub fn of_stream(&self, workload: &Workload, stream: usize) -> Self {
         let outcome = self.streams.get(stream).unwrap_or(&self.load);
         Self {
-            load: Outcome {
-                classes: self.classes(workload.classes_of(stream)).into(),
-                ..*outcome
-            },
+            load: outcome.with_classes(self.classes(workload.classes_of(stream))),
             streams: Vec::new(),
             different_reply: None,
             checked_bytes: Vec::new(),

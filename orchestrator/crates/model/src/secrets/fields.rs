@@ -74,6 +74,7 @@ fn mask_json(key: &str, value: &mut Value) {
         Value::String(path) if key == "path" && Route::parse("GET", path).is_ok() => {
             *path = replace(path, patterns::spans(path, Author::Us), |_| MASK.into());
         }
+        Value::String(secret) if key == "secret" => *secret = MASK.into(),
         // `servers.a.env.TOKEN old → new`, as `--quick` changed it.
         Value::String(change) if key == "scaled" => match change.split_once(' ') {
             Some((key, _)) if is_secret_name(key) => *change = format!("{key} {MASK}"),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::RwLock;
 
 use super::patterns::{self, Author, is_secret_entry, is_secret_flag, is_sure_name};
-use crate::plan::{Body, Plan, Program, Source};
+use crate::plan::{Body, Plan, Program, Source, Values};
 
 /// A shorter secret is masked only where it was given. Elsewhere it would be ordinary text.
 pub(super) const SHORTEST: usize = 6;
@@ -15,7 +15,7 @@ const NO_SECRETS: [&str; 4] = ["password", "photofinish", "postgres", "postgresq
 static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
 
 pub fn learn(secret: &str) {
-    if secret.len() >= SHORTEST && !NO_SECRETS.contains(&secret) {
+    if secret.len() >= SHORTEST && !NO_SECRETS.contains(&secret) && !patterns::is_braced(secret) {
         let mut known = KNOWN.write().expect("no holder panics");
         known.insert(secret.into());
     }
@@ -50,7 +50,12 @@ pub fn learn_plan(plan: &Plan) {
     for cell in &plan.cells {
         entries.extend(&cell.server.env);
         texts.extend(&cell.server.ready);
-        for class in cell.workload.classes() {
+        for class in cell.workload.all_classes() {
+            for values in class.values.values() {
+                if let Values::Env { secret, .. } = values {
+                    learn(secret);
+                }
+            }
             entries.extend(class.headers.iter().map(|(name, value)| (name, value)));
             texts.insert(&class.path);
             if let Some(Body::Text(body)) = &class.body {

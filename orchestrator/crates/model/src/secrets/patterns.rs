@@ -90,7 +90,7 @@ pub(super) fn is_secret_name(name: &str) -> bool {
 }
 
 /// Whether all of its value is a secret. Of a URL, only the password is.
-pub(super) fn is_secret_entry(name: &str, value: &str) -> bool {
+pub fn is_secret_entry(name: &str, value: &str) -> bool {
     let is_scheme = |start| value.starts_with(start);
     let is_path = value.starts_with(['/', '.']);
     let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
@@ -100,7 +100,8 @@ pub(super) fn is_secret_entry(name: &str, value: &str) -> bool {
             .chain(STARTS))
         .any(is_scheme)
         || !is_path && runs.any(is_random);
-    is_secret_name(name) || looks_secret && passwords(value).next().is_none()
+    let is_template = is_braced(value.strip_prefix("Bearer ").unwrap_or(value));
+    !is_template && (is_secret_name(name) || looks_secret && passwords(value).next().is_none())
 }
 
 fn is_random(run: &str) -> bool {
@@ -123,13 +124,22 @@ pub(super) fn spans(text: &str, author: Author) -> Vec<Range<usize>> {
 
 /// It is masked already, or only says where the secret comes from.
 fn is_harmless(value: &str) -> bool {
-    let placeholder = value.trim_start_matches('$').strip_prefix('{');
-    let placeholder = placeholder.and_then(|rest| rest.strip_suffix('}'));
     let is_variable = |name: &str| name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
     value.bytes().all(|byte| byte == b'*')
         || value.starts_with("$.")
         || value.strip_prefix('$').is_some_and(is_variable)
-        || placeholder.is_some_and(|name| name.chars().all(is_name_part))
+        || is_braced(
+            value
+                .strip_prefix("Bearer ")
+                .unwrap_or(value)
+                .trim_start_matches('$'),
+        )
+}
+
+/// Like `{token}` or `{account.password}`.
+pub(super) fn is_braced(value: &str) -> bool {
+    let name = value.strip_prefix('{').and_then(|it| it.strip_suffix('}'));
+    name.is_some_and(|name| name.chars().all(|c| is_name_part(c) || c == '.'))
 }
 
 fn end_of(text: &str, from: usize, is_end: impl FnMut(char) -> bool) -> usize {

@@ -5,7 +5,7 @@ use photofinish_judge::{
 };
 use photofinish_model::show::percent;
 
-use super::{breakdown, gaps, opening, profiles};
+use super::{breakdown, gaps, opening, profiles, stages};
 use crate::cell_text::{self, NONE};
 use crate::charts::exact_estimate;
 use crate::document::{Block, Company, Hinted, Measure, Rank, Score, Scoreboard};
@@ -46,6 +46,7 @@ pub(super) fn blocks(results: &Results) -> Vec<Block> {
 fn sentences(results: &Results) -> Vec<String> {
     [
         answer::sentences(results),
+        stages::in_the_answer(results),
         Vec::from_iter(gaps::in_the_answer(results)),
         breakdown::in_the_answer(results),
         Vec::from_iter(profiles::in_the_answer(results)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use photofinish_judge::{CellResult, Results, TableResult, episodes};
-use photofinish_model::plan::{Cell, Load, Rounds, Stream};
+use photofinish_model::plan::{Cell, Load, Rounds, Stream, Traffic, Workload};
 use photofinish_model::show::{count, counted, exact, list, percent};
 use photofinish_model::units::show_duration;
 
@@ -36,15 +36,19 @@ fn workload(cell: &Cell) -> String {
     let window = show_duration(workload.duration);
     let mut text = match &workload.streams[..] {
         [only] => match only.settings.load {
-            Load::Count { .. } => stream(only),
-            Load::Capacity { .. } => format!("{}, {window} a probe", stream(only)),
-            _ => format!("{}, {window}", stream(only)),
+            Load::Count { .. } => stream(workload, only),
+            Load::Capacity { .. } => format!("{}, {window} a probe", stream(workload, only)),
+            _ => format!("{}, {window}", stream(workload, only)),
         },
         streams => {
             let names: Vec<_> = streams.iter().map(|stream| stream.name.clone()).collect();
             format!("the streams {} together, {window}", list(&names))
         }
     };
+    let wire = workload.wire;
+    if wire.tls == Some(true) || !wire.protocol.is_http1() {
+        text += &format!("; {}", wire.describe());
+    }
     let delay = cell.delay.map(show_duration);
     text.extend(delay.map(|delay| format!("; PostgreSQL {delay} away")));
     for episode in episodes(workload) {
@@ -53,24 +57,69 @@ fn workload(cell: &Cell) -> String {
     text
 }
 
-fn stream(stream: &Stream) -> String {
+fn stream(workload: &Workload, stream: &Stream) -> String {
     let connections = counted(stream.settings.load.connections() as usize, "connection");
-    let load = match stream.settings.load {
-        Load::Closed { .. } => connections,
-        Load::Count { requests, .. } => format!("{} requests on {connections}", count(requests)),
-        Load::Open { rate, .. } => format!("{} req/s offered", exact(rate)),
-        Load::Users { users, .. } => counted(users as usize, "user"),
-        Load::Capacity { p99, .. } => {
-            format!("the highest rate with p99 within {}", show_duration(p99))
+    let unit = stream.journey().map_or("req/s", |_| "journeys/s");
+    let mut load = match (stream.settings.load, stream.replay().and_then(|it| it.pace)) {
+        (_, Some(1.0)) => "at their recorded pace".into(),
+        (_, Some(pace)) => format!("at {} times their recorded pace", exact(pace)),
+        (Load::Closed { .. }, _) => connections,
+        (Load::Count { requests, .. }, _) => {
+            format!("{} requests on {connections}", count(requests))
+        }
+        (Load::Open { rate, .. }, _) => format!("{} {unit} offered", exact(rate)),
+        (Load::Users { users, .. }, _) => counted(users as usize, "user"),
+        (Load::Capacity { p99, .. }, _) => {
+            let rate = stream.journey().map_or("rate", |_| "rate of journeys");
+            format!("the highest {rate} with p99 within {}", show_duration(p99))
         }
     };
-    let weights: f64 = stream.classes.iter().map(|class| class.weight).sum();
-    let requests = stream.classes.iter().map(|class| {
-        let request = format!("{} {}", class.method, class.path);
-        match stream.classes.len() {
-            1 => request,
-            _ => format!("{} {request}", percent(class.weight / weights)),
+    if let Some(stages) = &workload.stages {
+        load = format!("{} up to {load}", counted(stages.list.len(), "stage"));
+    }
+    load.extend(
+        stream
+            .settings
+            .multiplex
+            .map(|depth| format!(" with {depth} at a time on each")),
+    );
+    format!("{}, {load}", requests(stream))
+}
+
+fn requests(stream: &Stream) -> String {
+    match &stream.traffic {
+        Traffic::Journey(journey) => {
+            let login = if journey.login.is_empty() {
+                ""
+            } else {
+                "a login and "
+            };
+            format!(
+                "{login}a journey of {}",
+                counted(stream.classes.len(), "step")
+            )
         }
-    });
-    format!("{}, {load}", some_of(&requests.collect::<Vec<_>>()))
+        Traffic::Replay(replay) => {
+            let name = replay.file.path.file_name().unwrap_or_default().display();
+            let left_out =
+                Some(replay.left_out.iter().map(|it| it.count).sum()).filter(|it| *it > 0);
+            let left_out =
+                left_out.map_or(String::new(), |it| format!(" ({} left out)", count(it)));
+            format!(
+                "{} of {name}{left_out}",
+                counted(replay.requests as usize, "request")
+            )
+        }
+        Traffic::Mix => {
+            let weights: f64 = stream.classes.iter().map(|class| class.weight).sum();
+            let requests = stream.classes.iter().map(|class| {
+                let request = format!("{} {}", class.method, class.path);
+                match stream.classes.len() {
+                    1 => request,
+                    _ => format!("{} {request}", percent(class.weight / weights)),
+                }
+            });
+            some_of(&requests.collect::<Vec<_>>())
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use photofinish_judge::{Results, TableResult};
 use photofinish_model::record::Status;
 
-use super::{breakdown, classes, events, load, main_table, remarks};
+use super::{breakdown, classes, events, handshakes, load, main_table, remarks, stages};
 use crate::charts::{ChartKind, study_over_time};
 use crate::document::Medium::{Comment, Terminal};
 use crate::document::{Block, Charts, Detail, Panel, only};
@@ -39,7 +39,8 @@ fn panel(results: &Results, place: usize, table: &TableResult, remarks: Block) -
             blocks.push(only(&[Comment], [heading]));
         }
     }
-    blocks.extend(classes::grid(table).map(Block::Grid));
+    let grids = [classes::grid, stages::grid, handshakes::grid].map(|grid| grid(table));
+    blocks.extend(grids.into_iter().flatten().map(Block::Grid));
     let events = events::grid(results, table).map(Block::Grid);
     blocks.push(only(&[Terminal], events));
     blocks.push(remarks);

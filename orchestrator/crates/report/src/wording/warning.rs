@@ -150,6 +150,11 @@ pub fn message(warning: &Warning) -> Message {
             "It may leave out some of the work, so it cannot win or tie. Make the servers answer \
              alike. With `expect.body` or `expect.body_contains`, each wrong reply counts as an error.",
         ),
+        DifferentTls { agreed, other, other_agreed } => (
+            format!("it was loaded with {agreed}, and {other} with {other_agreed}"),
+            "Their costs differ, so this is a part of the gap. Give both servers the same versions, \
+             ciphers and groups.",
+        ),
         OtherCpus { cpus, cores, own } => (
             match &cpus[..] {
                 [] => format!("it used {} CPUs' worth of time, and was given {own}", digits(*cores, 2)),

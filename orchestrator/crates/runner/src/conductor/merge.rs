@@ -19,6 +19,10 @@ pub(crate) fn load(parts: &[LoadResult]) -> (Outcome, Vec<Outcome>) {
         whole.merge(stream);
     }
     whole.classes = classes;
+    if streams.len() > 1 {
+        // Those of different streams do not add up.
+        (whole.journey, whole.logins) = Default::default();
+    }
     whole.offered_rate = streams.iter().map(|stream| stream.offered_rate).sum();
     whole.busy = parts.iter().map(|part| part.busy).fold(0.0, f64::max);
     (whole, streams)

@@ -169,8 +169,12 @@ fn opening(plan: &Plan, host: &Host, engine: Engine) -> Result<Opening> {
     }
     let scripts = [plan.database.setup.clone(), plan.database.reset.clone()];
     let mut files = BTreeMap::new();
+    let servers = plan.cells.iter().map(|cell| &cell.server);
+    let authorities = Vec::from_iter(servers.filter_map(|it| it.verification.ca.clone()));
     for file in plan.files_mut() {
-        let is_needed = has(Role::Load) || scripts.contains(&Some(Body::File(file.clone())));
+        let is_needed = has(Role::Load)
+            || authorities.contains(file)
+            || scripts.contains(&Some(Body::File(file.clone())));
         if is_needed && host.reach != Reach::Local && !files.contains_key(&file.sha256) {
             files.insert(file.sha256.clone(), BASE64_STANDARD.encode(file.read()?));
         }

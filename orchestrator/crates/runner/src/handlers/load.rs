@@ -23,12 +23,12 @@ impl LoadHandler {
         let plan = &context.plan;
         let find = |CellAddress { cell, address }| {
             let cell = &plan.cells[cell];
-            ServerLocation::of(&cell.server, address).map(|location| (cell, location))
+            ServerLocation::of(cell, address).map(|location| (cell, location))
         };
         match request {
             LoadRequest::Await(cell, answer) => {
                 let (started, server) = (Instant::now(), &plan.cells[cell].server);
-                let location = ServerLocation::of(server, None)?;
+                let location = ServerLocation::of(&plan.cells[cell], None)?;
                 readiness::first_reply(server, &location.address, started, || None).await?;
                 answer.with(started.elapsed())
             }
@@ -62,8 +62,8 @@ impl LoadHandler {
             }
             LoadRequest::Probe(at, stream, timeout, answer) => {
                 let (cell, location) = find(at)?;
-                let class = &cell.workload.streams[stream].classes[0];
-                let request = spec::class(cell, class, &location)?.sample(0);
+                let spec = spec::requests(cell, &cell.workload.streams[stream], &location)?;
+                let (request, _) = spec.sample(0, 0);
                 let reply = checks::probe(&location.address, &request, timeout).await;
                 answer.with(reply.is_ok())
             }

@@ -127,11 +127,7 @@ fn fetch(archive: &Path, outbox: &Outbox) -> Result<()> {
 
 fn get(url: &str, progress: impl Fn(u64, Option<u64>)) -> Result<Vec<u8>> {
     // It fails only if one is installed already.
-    #[allow(
-        deprecated,
-        reason = "it lacks post-quantum key exchange, and the archive is public"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = photofinish_load::cryptography().install_default();
     let agent = ureq::Agent::config_builder()
         .proxy(proxy::for_url(url))
         .timeout_resolve(Some(STEP_LIMIT))

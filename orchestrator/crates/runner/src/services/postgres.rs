@@ -9,15 +9,17 @@ mod script;
 pub(crate) mod settings;
 mod sql;
 mod statements;
+mod tls;
 pub(crate) mod url;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
-use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+use anyhow::{Context, Result};
+use tokio_postgres::{Client, SimpleQueryMessage};
 
 use self::counters::Counters;
+pub(crate) use self::tls::connect;
 use super::client::bounded;
 
 /// How long an idle session gets to end once its client has gone.
@@ -43,25 +45,6 @@ pub(crate) struct Postgres {
     before: Option<Counters>,
     /// When the last sessions were seen to be gone.
     settled: Instant,
-}
-
-pub(crate) async fn connect(url: &str) -> Result<Client> {
-    let (client, connection) = tokio_postgres::connect(url, NoTls).await.map_err(explain)?;
-    tokio::spawn(connection);
-    Ok(client)
-}
-
-/// A database that takes only TLS says so in the words of its version, or of its pooler.
-fn explain(error: tokio_postgres::Error) -> anyhow::Error {
-    let said = error.as_db_error().map_or("", |said| said.message());
-    let signs = ["no encryption", "SSL", "TLS", "sslmode"];
-    match signs.iter().any(|sign| said.contains(sign)) {
-        true => anyhow!(
-            "{said}. If it takes only encrypted connections: there is no TLS yet, so give the \
-            `url` of a local tunnel or proxy that adds it"
-        ),
-        false => error.into(),
-    }
 }
 
 /// The URL with only the host that it leads to now, if it leaves a choice. The scripts, the audit

@@ -2,19 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use photofinish_load::{Error, Expect, Reply, Request, ServerAddress};
+use anyhow::{Result, anyhow, bail};
+use photofinish_load::{Error, Expect, Reply, Request, ServerAddress, Spec, Walked};
 use photofinish_model::advice;
-use photofinish_model::plan::{Cell, Server};
+use photofinish_model::plan::{Cell, Server, Traffic};
 use photofinish_protocol::Checked;
 
-use super::fault::{fault, still_loading, unanswered};
+use super::fault::{fault, of_walk, still_loading, unanswered};
 use super::{ServerLocation, readiness, spec};
 
 /// A server that errs, even most of the time, still gets measured, with its errors shown.
 const TRIES: u64 = 200;
 /// One that is slow and always wrong is given up after this time, once it has had this many tries.
 const ENOUGH: (Duration, u64) = (Duration::from_secs(3), 10);
+/// A journey leaves data behind, so it is tried less often.
+const WALKS: u64 = 5;
 
 pub(crate) async fn probe(
     address: &ServerAddress,
@@ -22,9 +24,14 @@ pub(crate) async fn probe(
     timeout: Duration,
 ) -> Result<Reply, Error> {
     let (address, request) = (address.clone(), request.clone());
-    let probing = move || photofinish_load::probe(&address, &request, timeout);
-    let probed = tokio::task::spawn_blocking(probing).await;
-    probed.map_err(|error| Error::System {
+    blocking(move || photofinish_load::probe(&address, &request, timeout)).await
+}
+
+pub(super) async fn blocking<T: Send + 'static>(
+    send: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let sent = tokio::task::spawn_blocking(send).await;
+    sent.map_err(|error| Error::System {
         action: "send a request",
         cause: error.into(),
     })?
@@ -35,25 +42,36 @@ pub(crate) async fn replies(cell: &Cell, location: &ServerLocation, seed: u64) -
     let mut bytes = Vec::new();
     let mut asker = Asker::new(&cell.server, &location.address);
     for stream in &cell.workload.streams {
-        let timeout = stream.settings.timeout;
-        for class in &stream.classes {
-            let class = spec::class(cell, class, location)?;
-            // Other values for each try, since some may name a row that is not there.
-            let draw = |tries| class.sample(seed.wrapping_add(tries));
-            let (Request { method, path, .. }, reply) =
-                asker.ask(draw, &class.expect, timeout).await;
-            let request = format!("{method} {path}");
-            let reply = match reply {
-                Ok(reply) => reply,
-                Err(error) => bail!(unanswered(&request, &error, timeout)),
-            };
-            if asker.is_put_off(&reply, &class.expect) {
-                bail!(still_loading(&cell.server, &request, &reply));
+        let spec = spec::requests(cell, stream, location)?;
+        let classes = 0..spec.classes.len();
+        match stream.traffic {
+            Traffic::Mix => {
+                for class in classes {
+                    bytes.push(asker.check(&cell.server, &spec, class, seed).await?);
+                }
             }
-            if let Some(fault) = fault(&request, &reply, &class.expect) {
-                bail!(fault);
+            Traffic::Journey(_) => {
+                let walked = asker.walk(spec.clone(), seed).await?;
+                if let Some(last) = walked.last().filter(|last| !last.is_ok) {
+                    bail!(of_walk(stream, &spec, last));
+                }
+                let steps = walked.iter().filter(|it| classes.contains(&it.class));
+                bytes.extend(steps.flat_map(|it| &it.reply).map(|it| it.sent_bytes));
             }
-            bytes.push(reply.sent_bytes);
+            // Real traffic has its dead links, so one good reply will do.
+            Traffic::Replay(_) => {
+                let mut faults = Vec::new();
+                for class in classes.clone() {
+                    match asker.check(&cell.server, &spec, class, seed).await {
+                        Ok(_) => break,
+                        Err(fault) => faults.push(fault),
+                    }
+                }
+                if faults.len() == classes.len() {
+                    return Err(faults.swap_remove(0));
+                }
+                bytes.extend(classes.map(|_| 0));
+            }
         }
     }
     Ok(Checked {
@@ -78,6 +96,58 @@ impl<'a> Asker<'a> {
                 .builtin()
                 .map_or(server.ready_timeout, |_| Duration::ZERO),
             waited: Duration::ZERO,
+        }
+    }
+
+    /// Returns the size of the reply's body.
+    async fn check(
+        &mut self,
+        server: &Server,
+        spec: &Spec,
+        class: usize,
+        seed: u64,
+    ) -> Result<u64> {
+        // Other values for each try, since some may name a row that is not there.
+        let draw = |tries| spec.sample(class, seed.wrapping_add(tries)).0;
+        let (_, mut expect) = spec.sample(class, seed);
+        let (Request { method, path, .. }, reply) = self.ask(draw, &expect, spec.timeout).await;
+        let request = format!("{method} {path}");
+        let reply = reply.map_err(|error| anyhow!(unanswered(&request, &error, spec.timeout)))?;
+        if self.is_put_off(&reply, &expect) {
+            bail!(still_loading(server, &request, &reply));
+        }
+        // What a log recorded is allowed, and not demanded.
+        if reply.status < 300 {
+            expect.status = spec.classes[class].expect.status;
+        }
+        match fault(&request, &reply, &expect) {
+            Some(fault) => bail!(fault),
+            None => Ok(reply.sent_bytes),
+        }
+    }
+
+    /// The first walk through a journey that gets to its end, or else the last.
+    pub(super) async fn walk(&mut self, spec: Spec, seed: u64) -> Result<Vec<Walked>, Error> {
+        let (started, before, mut tries) = (Instant::now(), self.waited, 0);
+        loop {
+            let own = Spec {
+                seed: seed.wrapping_add(tries),
+                ..spec.clone()
+            };
+            let walked = blocking(move || photofinish_load::walk(&own)).await?;
+            let Some(last) = walked.last().filter(|last| !last.is_ok) else {
+                return Ok(walked);
+            };
+            let is_put_off = |reply| self.is_put_off(reply, &Expect::default());
+            if last.reply.as_ref().is_ok_and(is_put_off) && self.waited < self.patience {
+                readiness::pause(started.elapsed()).await;
+                self.waited = before + started.elapsed();
+                continue;
+            }
+            tries += 1;
+            if tries == WALKS || started.elapsed() >= spec.timeout {
+                return Ok(walked);
+            }
         }
     }
 

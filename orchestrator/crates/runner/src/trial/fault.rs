@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use photofinish_load::{Error, Expect, Failure, Reply};
+use photofinish_load::{Error, Expect, Failure, Place, Reply, Spec, Walked};
 use photofinish_model::advice;
-use photofinish_model::plan::Server;
+use photofinish_model::plan::{Server, Stream};
 use photofinish_model::secrets::mask_foreign;
 use photofinish_model::units::show_duration;
 
@@ -100,6 +100,38 @@ pub(super) fn unanswered(request: &str, error: &Error, timeout: Duration) -> Str
         }
         Error::Failed(failure) => advice::join(seen, advice::of_failure(*failure)),
         _ => seen,
+    }
+}
+
+/// Why a journey ended at this request. Its path is shown without the values.
+pub(super) fn of_walk(stream: &Stream, spec: &Spec, last: &Walked) -> String {
+    let classes = stream.all_classes().zip(spec.all_classes()).nth(last.class);
+    let (planned, class) = classes.expect("a walk has the stream's classes");
+    let request = format!("{} {}", planned.method, planned.path);
+    let what = match (&last.reply, last.uncaptured) {
+        (Err(error), _) => unanswered(&request, error, spec.timeout),
+        (Ok(reply), Some(capture)) => {
+            let capture = &class.captures[capture];
+            let sought = match &capture.from {
+                Place::Json(pointer) => format!("no JSON value at {pointer}"),
+                Place::Header(name) => format!("no header {name}"),
+                Place::Cookie(name) => format!("no cookie {name}"),
+                Place::Regex(pattern) => format!("no match for {pattern}"),
+            };
+            format!(
+                "the reply to {request} has {sought} to capture as `{}`. Its status was {}, with \
+                 the body {}",
+                capture.name,
+                reply.status,
+                excerpt::of_reply(reply)
+            )
+        }
+        (Ok(reply), None) => fault(&request, reply, &class.expect)
+            .unwrap_or_else(|| format!("the reply to {request} does not meet `expect`")),
+    };
+    match last.class < stream.classes.len() {
+        true => format!("the journey ended at step {}: {what}", last.class + 1),
+        false => format!("the login failed: {what}"),
     }
 }
 

@@ -1,11 +1,13 @@
 //! Where a server listens.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Context, Result};
-use photofinish_load::ServerAddress;
-use photofinish_model::plan::{Program, Server};
+use photofinish_load::{ServerAddress, Trust};
+use photofinish_model::plan::{Cell, Program};
 use photofinish_model::url::Url;
+
+use crate::context::HostContext;
 
 #[derive(Clone)]
 pub(crate) struct ServerLocation {
@@ -13,19 +15,26 @@ pub(crate) struct ServerLocation {
     /// An IP address, or the name in a `url`.
     pub host: String,
     pub port: u16,
+    /// The path of a `url`, or else empty.
+    prefix: String,
 }
 
 impl ServerLocation {
-    /// Without an `ip`, on loopback.
-    pub(crate) fn at(server: &Server, ip: Option<IpAddr>, port: u16) -> Self {
+    /// That of a server which this host starts.
+    pub(crate) fn at(context: &HostContext, cell: &Cell, port: u16) -> Result<Self> {
+        let (ip, wire) = (context.address, cell.workload.wire);
         let first = SocketAddr::from((ip.unwrap_or(Ipv4Addr::LOCALHOST.into()), port));
-        let mut addrs = vec![first];
-        if ip.is_none() && server.builtin().is_none() {
+        let mut address = ServerAddress::new(vec![first], first.to_string());
+        if ip.is_none() && cell.server.builtin().is_none() {
             // A server that binds `localhost` may get either.
-            addrs.push((Ipv6Addr::LOCALHOST, port).into());
+            address.addrs.push((Ipv6Addr::LOCALHOST, port).into());
         }
-        let host = first.to_string();
-        Self::of_address(ServerAddress { addrs, host })
+        address.protocol = wire.protocol;
+        if wire.tls == Some(true) {
+            let trust = Trust::Only(context.certificate()?.pem.clone());
+            address.tls = Some(cell.server.verification.tls("localhost", trust, wire)?);
+        }
+        Ok(Self::of_address(address))
     }
 
     fn of_address(address: ServerAddress) -> Self {
@@ -33,26 +42,47 @@ impl ServerLocation {
             host: address.addrs[0].ip().to_string(),
             port: address.addrs[0].port(),
             address,
+            prefix: String::new(),
         }
     }
 
     /// That of a server which was started at `address`, or else was given by `url`.
-    pub(crate) fn of(server: &Server, address: Option<ServerAddress>) -> Result<Self> {
-        let Program::Url(url) = &server.program else {
+    pub(crate) fn of(cell: &Cell, address: Option<ServerAddress>) -> Result<Self> {
+        let Program::Url(url) = &cell.server.program else {
             return address
                 .map(Self::of_address)
                 .context("the server was not started");
         };
-        let url = Url::parse(url)?;
+        let (url, wire) = (Url::parse(url)?, cell.workload.wire);
+        let tls = || cell.server.verification.tls(&url.host, Trust::System, wire);
         Ok(Self {
-            address: url.resolve()?,
+            address: ServerAddress {
+                tls: url.is_https.then(tls).transpose()?,
+                protocol: wire.protocol,
+                ..url.resolve()?
+            },
             host: url.host,
             port: url.port,
+            prefix: url.path,
         })
     }
 
     pub(crate) fn fill(&self, text: &str) -> String {
         text.replace("{port}", &self.port.to_string())
             .replace("{host}", &self.host)
+    }
+
+    /// What goes before a path that starts with `/`.
+    pub(crate) fn prefix(&self) -> &str {
+        self.prefix.trim_end_matches('/')
+    }
+
+    /// A workload's path, as it is sent. `/` alone asks for the `url` itself.
+    pub(crate) fn path(&self, path: &str) -> String {
+        match path {
+            "/" if !self.prefix.is_empty() => self.prefix.clone(),
+            _ if path.starts_with('/') => format!("{}{}", self.prefix(), self.fill(path)),
+            _ => path.into(),
+        }
     }
 }

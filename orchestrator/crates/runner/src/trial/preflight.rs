@@ -1,8 +1,11 @@
 //! Checked before the run: whether the host can give a server its CPUs, its threads and its
-//! connections.
+//! connections, and whether the server can speak as the cell asks.
 
-use photofinish_model::plan::{Cell, Load, Program};
+use photofinish_contract::Service;
+use photofinish_contract::sslmode::Encryption;
+use photofinish_model::plan::{Cell, Load, Plan, Program, Source};
 use photofinish_model::units::show_cpus;
+use photofinish_model::url::Url;
 use photofinish_protocol::TrialError;
 
 use crate::os;
@@ -28,6 +31,33 @@ pub(crate) fn cpus(cell: &Cell, own: &[usize], all: usize) -> Result<(), TrialEr
         own.len(),
         show_cpus(own)
     )))
+}
+
+/// What a `command` speaks shows only once it is up.
+pub(crate) fn wire(plan: &Plan, cell: &Cell) -> Result<(), TrialError> {
+    let wire = cell.workload.wire;
+    let needs_encryption = || match plan.services.get(&Service::Postgres) {
+        Some(Source::Url(url)) => Encryption::of(url).1.is_required(),
+        _ => false,
+    };
+    let why = match &cell.server.program {
+        Program::Builtin(_)
+            if cell.pools.contains_key(&Service::Postgres) && needs_encryption() =>
+        {
+            Some(
+                "the built-in servers have no TLS to PostgreSQL, and its `url` asks for that"
+                    .into(),
+            )
+        }
+        Program::Builtin(it) => it.obstacle(wire.tls == Some(true), !wire.protocol.is_http1()),
+        Program::Url(url) => match (Url::parse(url)?.is_https, wire.tls) {
+            (true, Some(false)) => Some("its `url` is https://, and `tls` is off".into()),
+            (false, Some(true)) => Some("its `url` is http://, and `tls` is on".into()),
+            _ => None,
+        },
+        Program::Command { .. } => None,
+    };
+    why.map_or(Ok(()), |why| Err(TrialError::skipped(why)))
 }
 
 /// A server that ran into one of these would be blamed for the machine's settings.

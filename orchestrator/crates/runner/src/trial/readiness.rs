@@ -8,11 +8,14 @@ use photofinish_load::{Error, Failure, Reply, Request, ServerAddress};
 use photofinish_model::advice;
 use photofinish_model::plan::{Program, Server};
 use photofinish_model::units::show_duration;
+use photofinish_protocol::TrialError;
 
 use super::{checks, excerpt};
 
 /// A last try with less time than this says nothing by timing out.
 const FAIR_TRY: Duration = Duration::from_millis(250);
+/// A server that knows no TLS may wait for the rest of what it takes for a request.
+const HANDSHAKE: Duration = Duration::from_secs(1);
 const LONGER: &str = "`ready_timeout` gives it longer";
 
 /// Between two tries, after `waited` in all. That keeps the time of the first reply within 5%.
@@ -36,6 +39,7 @@ pub(crate) async fn first_reply(
     let mut last = None;
     let time_left = || server.ready_timeout.checked_sub(started.elapsed());
     while let Some(left) = time_left().filter(|left| !left.is_zero()) {
+        refuse_mismatch(address, path).await?;
         match checks::probe(address, &Request::get(path), left).await {
             Ok(reply) if reply.status < 400 || server.ready.is_none() => return Ok(reply),
             Err(Error::TimedOut(_) | Error::Unended { .. })
@@ -62,6 +66,47 @@ pub(crate) async fn first_reply(
     };
     let timeout = show_duration(server.ready_timeout);
     bail!("the server was not ready on {path} within {timeout} ({seen}). {advice}");
+}
+
+/// An error if the server is up, and cannot be spoken to as the cell asks.
+async fn refuse_mismatch(address: &ServerAddress, path: &str) -> Result<()> {
+    let shake_hands = || {
+        let address = address.clone();
+        checks::blocking(move || photofinish_load::shake_hands(&address, HANDSHAKE))
+    };
+    if address.is_plain() {
+        return Ok(());
+    }
+    match shake_hands().await {
+        Ok(()) | Err(Error::Failed(Failure::Refused)) => return Ok(()),
+        Err(Error::Failed(Failure::NotTls | Failure::NotHttp2)) => {}
+        Err(Error::Failed(failure)) if failure.is_mismatch() => {
+            bail!(advice::join(failure.name(), advice::of_failure(failure)))
+        }
+        Err(error @ Error::Invalid(_)) => return Err(error.into()),
+        Err(_) => {}
+    }
+    // A server that is still starting fails a handshake too, so it has to answer something else.
+    let mut simpler = address.clone();
+    for lacking in ["HTTP/2", "TLS"] {
+        let is_simpler = match lacking {
+            "TLS" => simpler.tls.take().is_some(),
+            _ => !std::mem::take(&mut simpler.protocol).is_http1(),
+        };
+        if is_simpler
+            && (checks::probe(&simpler, &Request::get(path), HANDSHAKE).await).is_ok()
+            && shake_hands().await.is_err()
+        {
+            let hint = match lacking {
+                "TLS" => "A `command` gets its certificate as $TLS_CERT and $TLS_KEY",
+                _ => "A `command` is told to by $HTTP_PROTOCOL",
+            };
+            bail!(TrialError::skipped(format!(
+                "it answers, but does not speak {lacking}. {hint}"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn place(server: &Server, address: &ServerAddress) -> String {

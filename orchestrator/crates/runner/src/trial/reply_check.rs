@@ -35,7 +35,17 @@ struct Question {
 impl Question {
     fn of(cell: &Cell, class: &Class) -> Self {
         let (method, path) = (&class.method, &class.path);
-        let request = (method, path, &class.headers, &class.body, &class.values);
+        // What a step or a group is answered depends on the rest of its workload.
+        let is_alone = cell.workload.streams.iter().all(|it| it.traffic.is_mix());
+        let place = (!is_alone).then(|| (cell.workload.label(), &class.name));
+        let request = (
+            method,
+            path,
+            &class.headers,
+            &class.body,
+            &class.values,
+            place,
+        );
         Self {
             server: server_key(cell),
             request: format!("{request:?}"),
@@ -49,7 +59,8 @@ fn server_key(cell: &Cell) -> String {
         Some(kind) => format!("{kind:?}"),
         None => format!("{:?}", cell.server.label()),
     };
-    format!("{label} {:?} {:?}", cell.pools.keys(), cell.routes())
+    let (services, wire) = (cell.pools.keys(), cell.workload.wire);
+    format!("{label} {services:?} {:?} {wire:?}", cell.routes())
 }
 
 /// Not where the trials check the body themselves: against an `expect.body`, or against the right
@@ -71,7 +82,7 @@ pub(crate) fn may_write(plan: &Plan) -> bool {
         let route = class.own_route.as_ref();
         route.is_some_and(|own| own.statements().count() > 0)
     };
-    let mut classes = plan.cells.iter().flat_map(|cell| cell.workload.classes());
+    let mut classes = plan.cells.iter().flat_map(|it| it.workload.all_classes());
     classes.any(|class| !is_read(class) || has_sql(class))
 }
 
@@ -103,41 +114,51 @@ impl ReplyCheck {
         cells: &[usize],
         location: &ServerLocation,
     ) {
-        let mut questions = Vec::new();
+        let mut streams = Vec::new();
         for (_, cell, table) in cells_in_tables(plan).filter(|(index, ..)| cells.contains(index)) {
             for stream in &cell.workload.streams {
-                let classes = stream.classes.iter();
-                let compared = classes.filter(|class| needs_comparing(table, class));
-                questions.extend(compared.map(|class| (cell, class, stream.settings.timeout)));
+                let spec = spec::requests(cell, stream, location).ok();
+                streams.extend(spec.map(|spec| (cell, table, stream, spec)));
             }
         }
-        questions.sort_by_key(|(_, class, _)| !is_read(class));
+        let (journeys, others): (Vec<_>, Vec<_>) =
+            streams.iter().partition(|it| it.2.journey().is_some());
+        let mut questions = Vec::new();
+        for (cell, table, stream, spec) in others {
+            let classes = stream.classes.iter().enumerate();
+            let compared = classes.filter(|(_, class)| needs_comparing(table, class));
+            questions.extend(compared.map(|(at, class)| (cell, class, spec, at)));
+        }
+        questions.sort_by_key(|(_, class, ..)| !is_read(class));
         let (writes, mut asked) = (may_write(plan), HashSet::new());
         let mut asker = Asker::new(&plan.cells[cells[0]].server, &location.address);
-        for (cell, class, timeout) in questions {
+        for (cell, class, spec, at) in questions {
             let question = Question::of(cell, class);
             if !asked.insert(question.clone()) {
                 continue;
             }
-            let Ok(translated) = spec::class(cell, class, location) else {
-                continue;
-            };
-            let request = translated.sample(SEED);
+            let (request, expect) = spec.sample(at, SEED);
             // An endpoint that waits has one right answer, and may take seconds over it.
             for _ in 0..if class.wait().is_zero() { 2 } else { 1 } {
-                let same = |_| request.clone();
-                match asker.ask(same, &translated.expect, timeout).await {
-                    (_, Ok(reply)) => self.record(question.clone(), reply, writes),
+                match asker.ask(|_| request.clone(), &expect, spec.timeout).await {
+                    (_, Ok(reply)) => self.record(question.clone(), reply, false, writes),
                     (_, Err(_)) => break,
+                }
+            }
+        }
+        for (cell, _, stream, spec) in journeys {
+            for walked in asker.walk(spec.clone(), SEED).await.unwrap_or_default() {
+                if let (Some(step), Ok(reply)) = (stream.classes.get(walked.class), walked.reply) {
+                    // Each server has its own ids and tokens.
+                    self.record(Question::of(cell, step), reply, true, writes);
                 }
             }
         }
     }
 
-    fn record(&mut self, question: Question, reply: Reply, writes: bool) {
+    fn record(&mut self, question: Question, reply: Reply, varies: bool, writes: bool) {
         match self.answers.entry(question) {
             Entry::Vacant(unasked) => {
-                let varies = false;
                 unasked.insert(Recorded {
                     observed: Observed { reply, varies },
                     unsteady: false,

@@ -103,14 +103,22 @@ impl RunningServer {
             Some(port) => port,
             None => ports::await_free(context).await?,
         };
-        let location = ServerLocation::at(server, context.address, port);
+        let (location, wire) = (ServerLocation::at(context, cell, port)?, cell.workload.wire);
+        let made = (wire.tls == Some(true)).then(|| context.certificate());
+        let files = made.transpose()?.map(|it| [&it.cert_file, &it.key_file]);
+        let [cert, key] = files.map_or(Default::default(), |it| it.map(|it| it.to_string_lossy()));
+        // Other workloads leave these two as they are, since a script may well have such text.
+        let fill = |text: &str| match wire.tls {
+            Some(_) => (location.fill(text).replace("{cert}", &cert)).replace("{key}", &key),
+            None => location.fill(text),
+        };
         let (cpus, mut routes) = (context.server_cpus(cell), None);
         let instance = format!("{:016x}", rand::random::<u64>());
         let mut launch = Launch::default();
         let mut circumstances = Circumstances::new(&[], Path::new("."), log);
         match &server.program {
             Program::Command { command, cwd, .. } => {
-                let words = Vec::from_iter(command.iter().map(|word| location.fill(word)));
+                let words = Vec::from_iter(command.iter().map(|word| fill(word)));
                 launch = Launch::of_user(&words, cwd);
                 circumstances = Circumstances::new(&words, cwd, log);
                 (circumstances.fixed_port, circumstances.was_up) = (server.fixed_port(), was_up);
@@ -121,6 +129,9 @@ impl RunningServer {
                 arguments.extend(builtin.flags(cpus.len() as u32));
                 arguments.extend(["--port".into(), port.to_string()]);
                 arguments.extend(context.address.map(|ip| format!("--address={ip}")));
+                arguments.extend(files.map(|_| format!("--cert={cert}")));
+                arguments.extend(files.map(|_| format!("--key={key}")));
+                arguments.extend((!wire.protocol.is_http1()).then(|| "--http2".into()));
                 launch.unset = OWN_VARIABLES.map(Into::into).into();
                 launch.set("PHOTOFINISH_INSTANCE", &instance);
                 routes = write_routes(cell, context.scratch.path())?;
@@ -132,11 +143,18 @@ impl RunningServer {
             launch.set(&name, value);
         }
         launch.set("PORT", port.to_string());
+        if wire.tls.is_some() {
+            launch.set("TLS_CERT", &*cert);
+            launch.set("TLS_KEY", &*key);
+        }
+        if !wire.protocol.is_http1() {
+            launch.set("HTTP_PROTOCOL", "http2");
+        }
         if !context.plan.hosts.is_empty() {
             launch.set("HOST", &location.host);
         }
         for (name, value) in &server.env {
-            launch.set(name, location.fill(value));
+            launch.set(name, fill(value));
         }
         profiling.add_variables(&mut launch);
         let attach = |reaper| profiling.attach(context, cell, reaper);

@@ -1,8 +1,8 @@
 //! Translates a cell into the load generator's terms.
 
 use anyhow::Result;
-use photofinish_load::{Class, Expect, Request, Spec, Values};
-use photofinish_model::plan::{self, Body, Cell};
+use photofinish_load::{Class, Expect, Journey, Replay, Request, Spec, Stages, Traffic, Values};
+use photofinish_model::plan::{self, Body, Cell, Stream};
 use photofinish_model::text;
 use photofinish_protocol::LoadAssignment;
 
@@ -26,25 +26,23 @@ pub(crate) fn streams(
     };
     let (mut specs, mut threads) = (Vec::new(), 0);
     for (index, stream) in workload.streams.iter().enumerate() {
-        let (classes, settings) = (&stream.classes, &stream.settings);
-        let classes = classes.iter().map(|one| class(cell, one, location));
         let mut spec = Spec {
-            address: location.address.clone(),
-            classes: classes.collect::<Result<_>>()?,
-            shape: settings.load.shape(assignment.rate)?,
+            shape: stream.settings.load.shape(assignment.rate)?,
             rate_changes: workload.rate_changes(index),
+            stages: workload.stages.as_ref().map(|stages| Stages {
+                start: stages.start,
+                list: stages.list.iter().map(|it| (it.lasts, it.to)).collect(),
+            }),
             part: assignment.part,
             trace: !workload.events.is_empty(),
-            keep_alive: settings.keep_alive,
-            pipeline: settings.pipeline,
+            awaits_steady: workload.awaits_steady,
             warmup: cell.warmup(),
             duration: assignment.window,
-            timeout: settings.timeout,
             ready: Some(ready.into()),
             cpus: cpus.load.clone(),
-            own_cpus: false,
             engine: context.engine,
             seed: assignment.seed ^ SEED_STEP.wrapping_mul(index as u64),
+            ..requests(cell, stream, location)?
         };
         // Each stream's threads start on the CPU after the last stream's.
         spec.cpus.rotate_left(threads % cpus.load.len());
@@ -60,7 +58,49 @@ pub(crate) fn streams(
     Ok(specs)
 }
 
-pub(crate) fn class(cell: &Cell, class: &plan::Class, location: &ServerLocation) -> Result<Class> {
+/// A stream's requests and how they are sent, without its schedule.
+pub(crate) fn requests(cell: &Cell, stream: &Stream, location: &ServerLocation) -> Result<Spec> {
+    let classes = |all: &[plan::Class]| -> Result<Vec<_>> {
+        all.iter()
+            .map(|it| class(cell, stream, it, location))
+            .collect()
+    };
+    let (mut own, settings) = (classes(&stream.classes)?, &stream.settings);
+    let traffic = match &stream.traffic {
+        plan::Traffic::Mix => Traffic::Mix,
+        plan::Traffic::Journey(journey) => Traffic::Journey(Journey {
+            login: classes(&journey.login)?,
+            think: (journey.think_min, journey.think_max),
+        }),
+        plan::Traffic::Replay(replay) => {
+            let recording = replay.file.recording(replay.with_writes)?;
+            own = recording.classes(&own[0]);
+            Traffic::Replay(Replay {
+                recording,
+                pace: replay.pace,
+                prefix: location.prefix().into(),
+            })
+        }
+    };
+    let shape = settings.load.shape(Some(1.0))?;
+    let plain = Spec::new(location.address.clone(), own[0].clone(), shape);
+    Ok(Spec {
+        classes: own,
+        traffic,
+        keep_alive: settings.keep_alive,
+        pipeline: settings.pipeline,
+        multiplex: settings.multiplex.unwrap_or(1),
+        timeout: settings.timeout,
+        ..plain
+    })
+}
+
+fn class(
+    cell: &Cell,
+    stream: &Stream,
+    class: &plan::Class,
+    location: &ServerLocation,
+) -> Result<Class> {
     let body = match &class.body {
         None => Vec::new(),
         Some(Body::Text(text)) => location.fill(text).into(),
@@ -70,7 +110,7 @@ pub(crate) fn class(cell: &Cell, class: &plan::Class, location: &ServerLocation)
     let headers = headers.map(|(name, value)| (name.clone(), location.fill(value)));
     let request = Request {
         method: class.method.clone(),
-        path: location.fill(&class.path),
+        path: location.path(&class.path),
         headers: headers.collect(),
         body,
     };
@@ -78,9 +118,11 @@ pub(crate) fn class(cell: &Cell, class: &plan::Class, location: &ServerLocation)
     let drawn = drawn.map(|(name, given)| Ok((name.clone(), values(given)?)));
     Ok(Class {
         weight: class.weight,
-        expect: expect(cell, class, &request, location),
+        expect: expect(cell, stream, class, &request, location),
         request,
         values: drawn.collect::<Result<_>>()?,
+        captures: class.captures.clone(),
+        follows_redirects: class.follow_redirects,
     })
 }
 
@@ -90,6 +132,16 @@ fn values(values: &plan::Values) -> Result<Values> {
         plan::Values::Lines(file) => {
             Values::Lines(text::values(&file.text()?).map(Into::into).collect())
         }
+        &plan::Values::Rows {
+            ref file,
+            order,
+            first,
+        } => Values::Rows {
+            table: file.table()?,
+            order,
+            first,
+        },
+        plan::Values::Env { secret, .. } => Values::Lines(vec![secret.clone()]),
     })
 }
 
@@ -97,6 +149,7 @@ fn values(values: &plan::Values) -> Result<Values> {
 /// just one.
 fn expect(
     cell: &Cell,
+    stream: &Stream,
     class: &plan::Class,
     request: &Request,
     location: &ServerLocation,
@@ -108,8 +161,9 @@ fn expect(
         body: bytes(&given.body),
         body_contains: bytes(&given.body_contains),
     };
-    let is_drawn = |name| request.path.contains(&format!("{{{name}}}"));
-    let is_fixed = class.own_route.is_none() && !class.values.keys().any(is_drawn);
+    let may_draw = !class.values.is_empty() || stream.journey().is_some();
+    let varies = stream.replay().is_some() || may_draw && request.path.contains('{');
+    let is_fixed = class.own_route.is_none() && !varies;
     if cell.server.builtin().is_some()
         && is_fixed
         && expect.body.is_none()

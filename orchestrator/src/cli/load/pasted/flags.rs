@@ -54,11 +54,10 @@ const fn valued(names: &'static str, tools: Tools, meaning: Meaning) -> Foreign 
     }
 }
 
-const HTTP1: &str = "only HTTP/1.1 is spoken. For several requests on a connection, use --pipeline";
 const DIRECT: &str =
     "give the server's own address in the URL, and its name with -H \"Host: NAME\"";
-const VARIED: &str = "for requests that vary, give a workload `values` or a mix in a matrix, and \
-    `photofinish run` it";
+const VARIED: &str = "for a list of URLs, use --replay FILE. For other requests that vary, give a \
+    workload `values` or a mix in a matrix, and `photofinish run` it";
 const SCRIPT: &str = "no Lua is run. Give the request with --method, -H and --body or --body-file, \
     or use a matrix for requests that vary";
 
@@ -90,17 +89,16 @@ static ALL: &[Foreign] = &[
     valued("-cpus --cpus", HEY, Ours("--threads")),
     switch("-disable-keepalive", HEY, Ours("--no-keep-alive")),
     switch("-disable-compression -disable-redirects --disable-redirects", HEY, Needless),
-    switch("-h2 --h2", HEY, Lacking(HTTP1)),
+    switch("-h2 --h2", HEY, Ours("--http2")),
 
-    switch("--no-tui --no-color --latency-correction --no-pre-lookup --insecure", OHA, Needless),
+    switch("--no-tui --no-color --latency-correction --no-pre-lookup", OHA, Needless),
     switch("-w --wait-ongoing-requests-after-deadline --stats-success-breakdown", OHA, Needless),
     valued("--fps -u --time-unit", OHA, Needless),
     switch("-j", OHA, Ours("--json")),
     valued("--output-format --output", OHA, Format),
     valued("-r --redirect", OHA, Only("0", "redirects are not followed. For a rate, write --rate")),
-    valued("--http-version", OHA, Only("1.1", HTTP1)),
-    valued("-p", OHA, Only("1", HTTP1)),
-    switch("--http2", OHA, Lacking(HTTP1)),
+    valued("--http-version", OHA, Only("1.1", "for HTTP/2, write --http2")),
+    valued("-p", OHA, Ours("--multiplex")),
     valued("--connect-timeout", OHA, Lacking("--timeout limits a connect too")),
     valued("--burst-delay --burst-rate", OHA, Lacking("for uneven load, use --rate with --arrivals poisson")),
     switch("--rand-regex-url --urls-from-file", OHA, Lacking(VARIED)),
@@ -108,14 +106,16 @@ static ALL: &[Foreign] = &[
     valued("-F --form", OHA, Lacking("give the encoded form with --body-file, and its Content-Type with -H")),
     switch("--ipv4 --ipv6", OHA, Lacking(DIRECT)),
     valued("--connect-to --unix-socket --proxy-header", OHA, Lacking(DIRECT)),
-    valued("--cacert --cert --key", OHA, Lacking("there is no TLS, so load the server's plain http:// port")),
+    valued("--cert --key", OHA, Lacking("no client certificate can be sent")),
     valued("--aws-sigv4 --aws-session", OHA, Lacking("give the signed headers with -H")),
     valued("--db-url", OHA, Lacking("save the output of --json")),
     switch("--debug", OHA, Lacking("for a single request, write -n 1 -c 1")),
 
     valued("-X --request", ELSE, Method),
     valued("--data --data-raw --data-binary", ELSE, Lacking("write --body, or --body-file for a file")),
-    switch("-k", ELSE, Needless),
+    valued("--cacert", ELSE, Ours("--ca")),
+    switch("--http2-prior-knowledge", ELSE, Ours("--http2")),
+    switch("-k", ELSE, Ours("--insecure")),
 ];
 
 pub(super) fn find(flag: &str, is_wrk2: bool) -> Option<&'static Foreign> {

@@ -81,7 +81,7 @@ fn any_other_gets_our_spelling() {
         ("-z 5s -t 20 u", "`--threads 20` or `--timeout 20s`"),
         ("-d {} u", "write --body"),
         ("-s post.lua u", "--method, -H and --body"),
-        ("-h2 u", "only HTTP/1.1"),
+        ("--cert a.pem u", "no client certificate"),
         ("-o csv u", "--json"),
         ("u -z", "-z needs a value"),
     ] {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use photofinish_contract::{Builtin, Io, Service};
+use photofinish_load::SHORTEST_WARMUP;
 use photofinish_model::plan::{Cell, Load, Plan, Program, Source, Stream};
 
 use crate::work::longest_wait_s;
@@ -52,7 +53,8 @@ pub(crate) fn trial_s(cell: &Cell, is_sliced: bool) -> f64 {
     let window_s = window_s(cell) * if is_sliced { 1.0 + BETWEEN_SLICES } else { 1.0 };
     // One wait goes to checking a reply before the load starts.
     let before_s = longest_wait_s(cell) + connecting_s(cell) + cell.warmup().as_secs_f64();
-    TRIAL_S + start_and_stop_s(cell) + before_s + window_s + drain_s(cell, window_s)
+    let steady_s = f64::from(cell.workload.awaits_steady) * SHORTEST_WARMUP.as_secs_f64();
+    TRIAL_S + start_and_stop_s(cell) + before_s + steady_s + window_s + drain_s(cell, window_s)
 }
 
 fn start_and_stop_s(cell: &Cell) -> f64 {

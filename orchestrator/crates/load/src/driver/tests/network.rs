@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use crate::driver::{Driver, Io};
-use crate::http::Exchange;
+use crate::driver::{Adopted, Driver, Io, Prepared};
 use crate::pacer::Timeline;
 use crate::share::Share;
 use crate::{Failure, NEVER, Nanos, Outcome, Spec};
@@ -15,6 +14,7 @@ pub(crate) enum Event {
     Connected(Result<(), Failure>),
     Writable,
     Bytes(&'static [u8]),
+    Text(String),
     Ended(Option<Failure>),
 }
 
@@ -45,6 +45,32 @@ impl<F: FnMut(Nanos) -> Nanos> Script for F {
     }
 }
 
+/// A server whose function gives, for a request, the status, any header lines and the body of the
+/// reply. That comes 10 ms later.
+pub(crate) struct Reading<F>(pub F);
+
+impl<F: FnMut(&str, Nanos) -> (u16, String, String)> Script for Reading<F> {
+    fn request(&mut self, _: Nanos) -> Vec<(Nanos, Event)> {
+        unreachable!()
+    }
+
+    fn read(&mut self, request: &str, now: Nanos) -> Vec<(Nanos, Event)> {
+        let (status, lines, body) = self.0(request, now);
+        let length = body.len();
+        let reply = format!("HTTP/1.1 {status} X\r\n{lines}Content-Length: {length}\r\n\r\n{body}");
+        vec![(now + 10 * crate::MILLISECOND, Event::Text(reply))]
+    }
+}
+
+/// For [`Reading`].
+pub(crate) fn reply(status: u16, lines: &str, body: &str) -> (u16, String, String) {
+    (status, lines.into(), body.into())
+}
+
+pub(crate) fn path_of(request: &str) -> &str {
+    request.split(' ').nth(1).unwrap()
+}
+
 #[derive(Clone, Default)]
 struct Socket {
     generation: u32,
@@ -70,7 +96,7 @@ impl<S> Network<'_, S> {
     }
 }
 
-impl<S: Script> Io<'_> for Network<'_, S> {
+impl<S: Script> Io for Network<'_, S> {
     fn now(&self) -> Nanos {
         self.now
     }
@@ -81,11 +107,7 @@ impl<S: Script> Io<'_> for Network<'_, S> {
         Ok(())
     }
 
-    fn send(&mut self, id: usize, bytes: &[u8]) -> usize {
-        self.send_now(id, bytes)
-    }
-
-    fn send_now(&mut self, id: usize, bytes: &[u8]) -> usize {
+    fn send(&mut self, id: usize, bytes: &[u8], _: usize) -> usize {
         let taken = self.script.room(bytes.len());
         if taken < bytes.len() {
             self.schedule(id, self.now + 1000, Event::Writable);
@@ -140,8 +162,8 @@ pub(crate) fn simulate_part(
     stop: Nanos,
 ) -> Outcome {
     let share = Share::new(spec, thread, threads);
-    let (exchange, timeline) = (Exchange::new(spec), Timeline::new(spec, 0));
-    let mut driver = Driver::new(spec, &exchange, share, timeline, 0, 0);
+    let (prepared, timeline) = (Prepared::new(spec).unwrap(), Timeline::new(spec, 0));
+    let mut driver = Driver::new(&prepared, share, timeline, Adopted::default());
     let io = &mut Network {
         script,
         now: 0,
@@ -165,8 +187,9 @@ pub(crate) fn simulate_part(
             match entry.remove() {
                 (id, generation, _) if generation != io.sockets[id].generation => {}
                 (id, _, Event::Connected(result)) => driver.connected(id, result, io),
-                (id, _, Event::Writable) => driver.writable(id, 0, io.now, io),
+                (id, _, Event::Writable) => driver.writable(id, io.now, io),
                 (id, _, Event::Bytes(bytes)) => driver.received(id, bytes, io.now, io),
+                (id, _, Event::Text(text)) => driver.received(id, text.as_bytes(), io.now, io),
                 (id, _, Event::Ended(error)) => driver.ended(id, error, io.now, io),
             }
         }

@@ -91,6 +91,22 @@ pub(super) fn message(warning: Warning) -> (String, &'static str) {
             "gzip and deflate are decoded unless they are damaged, but br and zstd are not. Send \
              `Accept-Encoding: gzip` or `identity`, or check only the status.",
         ),
+        Warning::StreamLimit(limit) => (
+            format!(
+                "The server allows {} at a time on a connection, which held the load back",
+                counted(limit as usize, "stream")
+            ),
+            "The wait for a stream is part of the latency. Raise the server's limit, or multiplex \
+             less over more connections.",
+        ),
+        Warning::LateLogins(users) => (
+            format!(
+                "{} logged in only after the warm-up",
+                counted(users as usize, "user")
+            ),
+            "The window then has less load than was asked for, and the cost of logins. Use a \
+             longer warm-up.",
+        ),
         Warning::ServerCloses {
             closes,
             requests,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::SinkExt;
 use photofinish_model::plan::Body;
 use tokio_postgres::error::ErrorPosition;
-use tokio_postgres::{CancelToken, Client, Error, NoTls};
+use tokio_postgres::{CancelToken, Client, Error};
 
 use super::sql::{Tokens, words};
 use super::{Postgres, complaint, dump, first_value};
@@ -211,8 +211,9 @@ impl Drop for CancelOnDrop {
         // The runner's own runtime is ending, and cannot be entered from here.
         let cancelling = std::thread::spawn(move || {
             let limit = Duration::from_secs(2);
-            let cancel = async { _ = tokio::time::timeout(limit, token.cancel_query(NoTls)).await };
-            if let Ok(runtime) = crate::runtime() {
+            if let (Ok(runtime), Ok(tls)) = (crate::runtime(), super::tls::for_cancelling()) {
+                let cancel =
+                    async { _ = tokio::time::timeout(limit, token.cancel_query(tls)).await };
                 runtime.block_on(cancel);
             }
         });

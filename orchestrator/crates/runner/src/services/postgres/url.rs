@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use photofinish_contract::sslmode::Encryption;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, TargetSessionAttrs};
 
@@ -12,12 +13,16 @@ use crate::services::relay::Endpoint;
 
 const DEFAULT_PORT: u16 = 5432;
 
+fn config(url: &str) -> Result<Config, tokio_postgres::Error> {
+    Encryption::of(url).0.parse()
+}
+
 /// The URL's password as it is written there, and decoded.
 pub(crate) fn passwords(url: &str) -> Vec<String> {
     let written = url
         .split_once("://")
         .and_then(|(_, rest)| rest.rsplit_once('@')?.0.split_once(':'));
-    let config = url.parse::<Config>().ok();
+    let config = config(url).ok();
     let decoded = config
         .as_ref()
         .and_then(Config::get_password)
@@ -64,7 +69,7 @@ pub(crate) fn with(url: &str, key: &str, value: &str) -> String {
 
 /// Has each session start with this setting, whatever other options the URL gives.
 pub(crate) fn with_setting(url: &str, setting: &str) -> String {
-    let config = url.parse::<Config>().unwrap_or_default();
+    let config = config(url).unwrap_or_default();
     let options = format!("{} -c {setting}", config.get_options().unwrap_or_default());
     with(url, "options", &encode(options.trim_start().as_bytes()))
 }
@@ -97,7 +102,7 @@ fn at(url: &str, host: &Host, port: u16) -> String {
 
 /// The URL once for each of its hosts, in their order. Empty if it leaves a client no choice.
 pub(crate) fn choices(url: &str) -> Vec<String> {
-    let config = url.parse::<Config>().unwrap_or_default();
+    let config = config(url).unwrap_or_default();
     let (hosts, ports) = (hosts(&config), config.get_ports());
     if hosts.len() < 2 && config.get_target_session_attrs() == TargetSessionAttrs::Any {
         return Vec::new();
@@ -128,7 +133,7 @@ fn hosts(config: &Config) -> Vec<Host> {
 
 /// Whether it would lead somewhere else on another machine.
 pub(crate) fn is_local(url: &str) -> bool {
-    let hosts = hosts(&url.parse().unwrap_or_default());
+    let hosts = hosts(&config(url).unwrap_or_default());
     hosts.iter().any(|host| match host {
         Host::Tcp(name) => is_loopback(name),
         Host::Unix(_) => true,
@@ -141,7 +146,7 @@ pub(crate) fn is_loopback(host: &str) -> bool {
 
 /// Where it leads. Of a name's addresses, that is the first to take a connection.
 pub(crate) async fn endpoint(url: &str) -> Result<Endpoint> {
-    let config: Config = url.parse()?;
+    let config = config(url)?;
     let port = config.get_ports().first().copied().unwrap_or(DEFAULT_PORT);
     match &hosts(&config)[..] {
         [Host::Unix(folder)] => Ok(Endpoint::Unix(folder.join(format!(".s.PGSQL.{port}")))),

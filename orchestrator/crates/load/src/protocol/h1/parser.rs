@@ -1,9 +1,9 @@
 //! Finds where each reply ends, however its bytes are split.
 
-use super::MAX_HEAD_BYTES;
+use super::Heads;
 use super::chunked::{Chunked, take};
-use super::head::{Framing, Head, Heads};
-use crate::Failure;
+use crate::http::{Framing, Head};
+use crate::{Failure, MAX_HEAD_BYTES};
 
 #[derive(Default)]
 pub(crate) struct Parser {

@@ -2,6 +2,12 @@ use std::collections::BTreeSet;
 
 use super::*;
 
+impl Class {
+    fn check(&self) -> Result<(), Error> {
+        self.validate(1, &[])
+    }
+}
+
 const NASTY: &str = "a \"é\"\\/&=\r\n{w}";
 
 fn class(path: &str, content_type: &str, body: &str, values: &[(&str, Values)]) -> Class {
@@ -43,7 +49,7 @@ fn a_line_is_escaped_as_its_place_needs() {
         ("", "x{{n}}{other}{n{n}{", "x{-7}{other}{n-7{"),
     ] {
         let class = class("/{w}?n={n}&{x}", content_type, body, &fixed_values());
-        class.validate().unwrap();
+        class.check().unwrap();
         let request = class.sample(1);
         assert_eq!(request.path, format!("/{percent}?n=-7&{{x}}"));
         let expected = expected.replace("JSON", json).replace("PERCENT", percent);
@@ -94,10 +100,10 @@ fn a_bad_class_names_the_cause() {
         (one("n}", Values::Range(1, 2)), "without braces"),
         (class("/", "", "", &twice), "more than once"),
         (class("/a b{n}", "", "", &fixed_values()), "percent-encode"),
-        (class("{w}", "", "", &fixed_values()), "must start with"),
+        (class("{w}/", "", "", &fixed_values()), "must start with"),
         (measured, "leave out the header Content-Length"),
     ] {
-        let message = class.validate().unwrap_err().to_string();
+        let message = class.check().unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
 }

@@ -1,7 +1,6 @@
 //! The chunked transfer coding, decoded as it streams past.
 
-use super::MAX_HEAD_BYTES;
-use crate::Failure;
+use crate::{Failure, MAX_HEAD_BYTES};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Chunked {

@@ -66,10 +66,11 @@ impl KeySource {
 pub(crate) struct Weights(Vec<f64>);
 
 impl Weights {
-    pub(crate) fn new(classes: &[Class]) -> Self {
+    pub(crate) fn new<'c>(classes: impl IntoIterator<Item = &'c Class>) -> Self {
+        let classes = Vec::from_iter(classes);
         // Relative to the greatest, so that their sum is finite.
         let greatest = classes.iter().map(|class| class.weight).fold(0.0, f64::max);
-        let add = |sum: &mut f64, class: &Class| {
+        let add = |sum: &mut f64, class: &&Class| {
             *sum += class.weight / greatest;
             Some(*sum)
         };
