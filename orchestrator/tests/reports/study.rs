@@ -57,6 +57,15 @@ fn each_version_has_a_column_with_its_published_figures() {
 }
 
 #[test]
+fn the_models_study_ends_in_which_to_pick() {
+    let files = Files::of(&quick("models"));
+    assert_mentions(
+        files.get("report.md"),
+        &["Which to pick", "idle, by req/s: none is surely faster"],
+    );
+}
+
+#[test]
 fn a_study_shows_its_claims_its_credit_and_what_was_scaled() {
     let files = Files::of(&users());
     for report in ["report.html", "report.md"] {

@@ -270,18 +270,3 @@ fn compose_that_cannot_be_used_says_why() {
         assert_mentions(&race.cell("db/async")["reason"], &[advice]);
     }
 }
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_database_that_takes_only_tls_is_named_as_such() {
-    let mut postgres = Postgres::start();
-    let rules = "local all all trust\nhostnossl all all all reject\n";
-    std::fs::write(postgres.socket_folder().join("data/pg_hba.conf"), rules).unwrap();
-    postgres.restart();
-    let race = Race::new(&format!(
-        "{SHORT}[postgres]\nurl = '{}'\n{ASYNC}{DB}",
-        postgres.url()
-    ));
-    race.run().exits(1);
-    assert_mentions(&race.cell("db/async")["reason"], &["no TLS", "tunnel"]);
-}

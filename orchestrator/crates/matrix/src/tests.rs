@@ -204,8 +204,17 @@ fn mistakes_name_their_cause() {
         ("[servers.b]\ncommand = \"node app.js\"", "list of words"),
         ("[servers.b]\ncommand = [\"x\"]\nport = 0", "out of range"),
         ("[servers.b]\nbuiltin = \"async\"\nport = 80", "built-in"),
-        ("[servers.b]\nurl = \"http://a/api\"", "has a path"),
-        ("[servers.b]\nurl = \"https://a\"", "no TLS"),
+        ("[servers.b]\nurl = \"ftp://a\"", "http://"),
+        (
+            "[servers.b]\nurl = \"https://a\"\nca = \"m.toml\"",
+            "no certificate",
+        ),
+        (
+            "[servers.b]\nbuiltin = \"async\"\ninsecure = true",
+            "built-in",
+        ),
+        ("multiplex = 2", "http2"),
+        ("protocol = \"http2\"\npipeline = 2", "multiplex"),
         (
             "[servers.b]\nurl = \"http://a\"\ncommand = [\"x\"]",
             "already running",

@@ -291,14 +291,9 @@ fn a_database_given_by_url_is_changed_only_with_leave() {
 fn a_url_that_cannot_work_is_refused_with_its_cause() {
     let text = |rest: &str| format!("postgres.url = 'postgres://{rest}'\n{SERVER}{WORKLOAD}");
     for (rest, cause) in [
-        ("h/d?sslmode=require", "no TLS"),
-        ("u:p?@h/d?sslmode=verify-full", "no TLS"),
-        ("h/d?user=u&sslmode=verify-ca", "no TLS"),
-        ("h/d?sslrootcert=ca.pem", "no TLS"),
-        ("h/d?channel_binding=require", "no TLS"),
-        ("h/d?gssencmode=require", "no TLS"),
-        ("h/d?sslnegotiation=direct", "no TLS"),
-        ("h/d?ssl=true", "no TLS"),
+        ("u:p?@h/d?sslcert=me.pem", "client certificates"),
+        ("h/d?gssencmode=require", "GSSAPI"),
+        ("h/d?sslrootcert=ca.pem", "cannot read ca.pem"),
         ("h/d?port=5433", "write it after the host"),
         ("h:1/d?port=5433", "write it after the host"),
         ("h/d?gssencmode=disable", "`gssencmode`"),
@@ -310,6 +305,12 @@ fn a_url_that_cannot_work_is_refused_with_its_cause() {
     for rest in [
         "h/d?sslmode=prefer&channel_binding=prefer",
         "h/d?sslmode=disable",
+        "h/d?sslmode=require",
+        "u:p?@h/d?sslmode=verify-full",
+        "h/d?user=u&sslmode=verify-ca",
+        "h/d?channel_binding=require",
+        "h/d?sslnegotiation=direct",
+        "h/d?ssl=true",
         "u@/d?host=/run&port=5433",
         "a:1,b:2/d?target_session_attrs=read-write",
     ] {

@@ -1,6 +1,6 @@
 //! Which server to pick for which work.
 
-use photofinish_judge::{CellResult, Entrant, Metric, OpenSides, Ranking, Results, TableResult};
+use photofinish_judge::{CellResult, Entrant, Metric, OpenSides, Ranking, Results};
 use photofinish_model::show::list;
 
 use crate::cell_text::NONE;
@@ -22,27 +22,28 @@ pub(super) fn table(results: &Results) -> Grid {
         let pick = match unbeaten.len() {
             0 => "no figures".into(),
             all if all == ranked.len() && all > 1 => "none is surely faster".into(),
-            1 => unbeaten[0].clone(),
-            _ => format!("nothing beats {}", list(&unbeaten)),
+            1 => format!("{} leads", unbeaten[0]),
+            _ => format!("{} lead", list(&unbeaten)),
         };
-        grid.add_heading(format!("{}: {pick}", table.id));
+        let metric = table.leading_metric.describe().short;
+        grid.add_heading(format!("{}, by {metric}: {pick}", table.id));
         for entrant in &ranked {
             let cell = &table.cells[entrant.place];
             let costs = [Metric::CpuUsPerRequest, Metric::MemoryBytes].map(|it| cost(cell, it));
-            let ratio = behind(table, ranking, ranked[0], entrant);
+            let ratio = behind(ranking, ranked[0], entrant);
             grid.add(entrant.server.clone(), [ratio].into_iter().chain(costs));
         }
     }
     grid.notes
-        .push("Among servers that nothing beats, pick by cost, or by how the code reads.".into());
+        .push("A server leads if none is surely faster. Among those, pick by cost, or by how the code reads.".into());
     grid
 }
 
 /// Its leading metric as a share of the first's.
-fn behind(table: &TableResult, ranking: &Ranking, first: &Entrant, entrant: &Entrant) -> String {
+fn behind(ranking: &Ranking, first: &Entrant, entrant: &Entrant) -> String {
     let mut pairs = ranking.pairs.iter();
     let Some(pair) = pairs.find(|it| it.places == (first.place, entrant.place)) else {
-        return table.leading_metric.describe().short.into();
+        return NONE.into();
     };
     let (ratio, may_be) = (pair.ratio.inverse(), OpenSides::default().over(pair.may_be));
     figures::bounded_ratio(&ratio, may_be)
