@@ -186,8 +186,13 @@ fn a_bad_call_exits_2_names_the_cause_and_sends_nothing() {
     );
     let mut secure = Command::new(env!("CARGO_BIN_EXE_photofinish"));
     assert_refused(
-        secure.args(["load", &format!("https://{}/", server.addr)]),
-        "no TLS",
+        secure.args([
+            "load",
+            &format!("https://{}/", server.addr),
+            "--ca",
+            "Cargo.toml",
+        ]),
+        "no whole certificate",
     );
     assert_eq!(server.connections(), 0);
 }
@@ -271,7 +276,7 @@ fn the_cause_of_no_good_reply_is_named() {
         (
             "HTTP/1.1 302 Found\r\nContent-Length: 0\r\n\r\n",
             "",
-            "Redirects are not followed",
+            "the place that it leads to",
         ),
         ("\x15\x03\x01\0\x02\x02\x46", "", "TLS"),
     ] {

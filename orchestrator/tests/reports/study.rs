@@ -61,7 +61,10 @@ fn the_models_study_ends_in_which_to_pick() {
     let files = Files::of(&quick("models"));
     assert_mentions(
         files.get("report.md"),
-        &["Which to pick", "idle, by req/s: none is surely faster"],
+        &[
+            "Which to pick",
+            "idle, by throughput: none is surely faster",
+        ],
     );
 }
 

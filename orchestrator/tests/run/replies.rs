@@ -86,7 +86,7 @@ fn a_reply_that_does_not_end_or_has_a_telling_status_is_explained() {
             "get/stream",
             "the reply began (status 200, text/event-stream) and did not end",
         ),
-        ("get/moved", "leading to /get/. Redirects are not followed"),
+        ("get/moved", "leading to /get/. Ask for the place"),
         ("get/guarded", "Authorization header"),
     ] {
         assert_mentions(&race.cell(id)["reason"], &[reason]);

@@ -97,8 +97,8 @@ fn each_user_keeps_its_own_account_token_cookie_and_order() {
 #[ignore = "needs Node.js"]
 fn a_journey_that_cannot_be_walked_fails_the_check_with_its_step() {
     for (from, to, cause) in [
-        ("json = \"/id\"", "json = \"/key\"", &["create", "`id`"][..]),
-        ("/orders/{id}", "/orders/x{id}", &["fetch", "404"]),
+        ("json = \"/id\"", "json = \"/key\"", &["step 1", "`id`"][..]),
+        ("/orders/{id}", "/orders/x{id}", &["step 2", "404"]),
         ("{account.password}", "guess", &["login", "403"]),
     ] {
         let race = shop(SHORT, &["one"], "users = 4");

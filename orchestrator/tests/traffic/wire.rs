@@ -167,7 +167,7 @@ fn a_database_that_takes_only_tls_serves_commands_by_the_sslmode_of_its_url() {
             postgres.url()
         ));
         fs::copy(&cert, race.path("ca.pem")).unwrap();
-        race.run();
+        let ended = race.run();
         let (mine, ours) = (race.cell("db/mine"), race.cell("db/async"));
         if let Err(advice) = outcome {
             assert_mentions(&mine["reason"], &[advice]);
@@ -175,6 +175,7 @@ fn a_database_that_takes_only_tls_serves_commands_by_the_sslmode_of_its_url() {
         }
         assert_eq!(mine["status"], "ok", "{query}: {}", mine["reason"]);
         assert_mentions(race.read("url"), &[query.split('&').next().unwrap()]);
-        assert_mentions(&ours["reason"], &["no TLS to PostgreSQL"]);
+        assert_ne!(ours["status"], "ok");
+        assert_mentions(ended.stdout + &ended.stderr, &["no TLS to PostgreSQL"]);
     }
 }

@@ -132,7 +132,10 @@ impl Ledger {
             && last.is_none_or(|last| last.elapsed() >= LOG_EVERY)
         {
             *last = Some(Instant::now());
-            let service = self.service;
+            let (service, mut error) = (self.service, error.to_string());
+            if error.contains("no encryption") || error.contains("SSL") {
+                error += ". The built-in servers have no TLS to PostgreSQL";
+            }
             // `eprintln!` would panic in a handler once nobody reads the log.
             let _ = writeln!(
                 io::stderr(),

@@ -316,8 +316,13 @@ impl<'a> Driver<'a> {
                 break;
             }
         }
+        self.note_stream_limit(id);
+    }
+
+    #[inline]
+    fn note_stream_limit(&mut self, id: usize) {
         // An open loop that has other connections is not held back by this one's limit.
-        if let Some(limit) = slot.connection.held_back_by()
+        if let Some(limit) = self.slots[id].connection.held_back_by()
             && (!self.pacer.is_open() || self.free.is_empty())
         {
             self.stream_limit = Some(limit);

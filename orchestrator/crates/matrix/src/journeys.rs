@@ -41,13 +41,17 @@ pub(crate) fn read<'s>(
             let setting = setting.inner(node.section(&keys::journey_step_keys())?, &[])?;
             let what = format!("{what} {}", classes.len() + 1);
             let inherited = requests.inherit(&setting, &around)?;
-            let mut class = requests.class(&what, &setting, &inherited)?;
+            let entries = setting.section.named(journey_step::CAPTURE)?;
+            let entries = limits::entries(entries, limits::PARTS, "captures")?;
+            let captures = entries.iter().map(|entry| read_capture(&setting, entry));
+            let mut class = Class {
+                captures: captures.collect::<Result<_>>()?,
+                ..requests.class(&what, &setting, &inherited)?
+            };
             class.name = name(&setting, &class, &classes)?;
             class.follow_redirects =
                 (setting.section).get_or_default(journey_step::FOLLOW_REDIRECTS)?;
-            let captures = setting.section.named(journey_step::CAPTURE)?;
-            for entry in limits::entries(captures, limits::PARTS, "captures")? {
-                class.captures.push(read_capture(&setting, entry)?);
+            for entry in entries {
                 around.add_captured(entry, &inherited)?;
             }
             classes.push(class);

@@ -207,14 +207,14 @@ fn mistakes_name_their_cause() {
         ("[servers.b]\nurl = \"ftp://a\"", "http://"),
         (
             "[servers.b]\nurl = \"https://a\"\nca = \"m.toml\"",
-            "no certificate",
+            "no whole certificate",
         ),
         (
             "[servers.b]\nbuiltin = \"async\"\ninsecure = true",
             "built-in",
         ),
-        ("multiplex = 2", "http2"),
-        ("protocol = \"http2\"\npipeline = 2", "multiplex"),
+        ("multiplex = 2", "needs HTTP/2"),
+        ("protocol = \"http2\"\npipeline = 2", "needs HTTP/1.1"),
         (
             "[servers.b]\nurl = \"http://a\"\ncommand = [\"x\"]",
             "already running",

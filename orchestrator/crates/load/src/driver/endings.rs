@@ -34,7 +34,10 @@ impl Driver<'_> {
                     let took = now.saturating_sub(self.slots[id].since);
                     self.handshakes.record(handshake, took);
                 }
-                Event::Ready => self.ready(id, now),
+                Event::Ready => {
+                    self.note_stream_limit(id);
+                    self.ready(id, now);
+                }
                 Event::Spent { by_server } => {
                     if by_server && self.keep_alive {
                         self.ledger.classes[0].closed_by_server(now);

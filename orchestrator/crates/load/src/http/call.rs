@@ -59,6 +59,9 @@ pub(crate) struct Completion {
 #[derive(Default)]
 pub(crate) struct Buffers {
     spare: Vec<Vec<u8>>,
+    /// How many there are, and how many the load can have in use.
+    made: usize,
+    most: usize,
     /// Every buffer grows to this at once, and not whenever it happens to get a long request.
     usual_size: usize,
     #[expect(clippy::vec_box, reason = "they are handed out as boxes")]
@@ -70,25 +73,44 @@ const MOST_USUAL_SIZE: usize = 1024;
 impl Buffers {
     #[inline]
     pub(crate) fn take(&mut self) -> Vec<u8> {
-        let mut buffer = self.spare.pop().unwrap_or_default();
-        buffer.reserve(self.usual_size);
-        buffer
+        self.spare.pop().unwrap_or_else(|| self.make_more())
+    }
+
+    /// Doubles their number, or a mix would allocate at each new record of buffers in use.
+    #[cold]
+    fn make_more(&mut self) -> Vec<u8> {
+        let more = self.made.min(self.most.saturating_sub(self.made)).max(1);
+        self.made += more;
+        let make = || Vec::with_capacity(self.usual_size);
+        self.spare.resize_with(more - 1, make);
+        make()
     }
 
     #[inline]
     pub(crate) fn recycle(&mut self, message: Message) {
         for part in [message.head, message.body] {
             if let Cow::Owned(mut buffer) = part {
-                let size = buffer.len().next_power_of_two().min(MOST_USUAL_SIZE);
-                self.usual_size = self.usual_size.max(size);
+                if buffer.len().min(MOST_USUAL_SIZE) > self.usual_size {
+                    self.grow_to(buffer.len());
+                }
                 buffer.clear();
+                buffer.reserve(self.usual_size);
                 self.spare.push(buffer);
             }
         }
     }
 
+    #[cold]
+    fn grow_to(&mut self, size: usize) {
+        self.usual_size = size.next_power_of_two().min(MOST_USUAL_SIZE);
+        for buffer in &mut self.spare {
+            buffer.reserve(self.usual_size);
+        }
+    }
+
     /// Makes room to take back so many, which then allocates nothing.
     pub(crate) fn expect(&mut self, buffers: usize) {
+        self.most = buffers;
         self.spare.reserve(buffers);
     }
 

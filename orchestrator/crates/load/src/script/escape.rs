@@ -20,12 +20,7 @@ impl Escape {
         match self {
             Self::None => out.extend_from_slice(text),
             Self::Percent => replace(text, is_reserved, write_percent, out),
-            Self::Json => replace(
-                text,
-                |it| matches!(it, ..b' ' | b'"' | b'\\'),
-                write_json,
-                out,
-            ),
+            Self::Json => write_in_json(text, out),
             Self::Header => replace(text, |it| it.is_ascii_control(), write_percent, out),
             Self::Target => write_target(text, out),
         }
@@ -40,6 +35,15 @@ pub(crate) fn write_target(text: &[u8], out: &mut Vec<u8>) {
         out.push(b'/');
     }
     write_graphic(path, out);
+}
+
+/// JSON has to be UTF-8. Other bytes, which a header or a cookie may have, are taken for Latin-1.
+fn write_in_json(text: &[u8], out: &mut Vec<u8>) {
+    let is_special = |byte| matches!(byte, ..b' ' | b'"' | b'\\');
+    for chunk in text.utf8_chunks() {
+        replace(chunk.valid().as_bytes(), is_special, write_json, out);
+        (chunk.invalid().iter()).for_each(|&byte| write_json(byte, out));
+    }
 }
 
 pub(super) fn write_graphic(text: &[u8], out: &mut Vec<u8>) {

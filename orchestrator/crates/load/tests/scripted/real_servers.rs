@@ -47,7 +47,13 @@ fn reconciled(server: &WebServer, text: &str, spec: &Spec) -> (Outcome, Stats) {
     );
     let logged = || (server.logged(text).len() - before) as u64;
     wait_until("the log is written", || logged() >= stats.ok_ever);
-    assert_eq!(logged(), stats.ok_ever);
+    // A timed load goes on until its window's last request ends, and then drops what is in flight.
+    let dropped = match spec.shape {
+        Shape::Count { .. } => 0,
+        _ => outcome.connections.asked * u64::from(spec.multiplex),
+    };
+    let extra = logged() - stats.ok_ever;
+    assert!(extra <= dropped, "{extra} more are logged");
     (outcome, stats)
 }
 

@@ -26,6 +26,11 @@ const MATRICES: &[&str] = &[
     "servers.x.builtin = 'async'\nworkloads.x.path = '/'\nstudy.layout = 'ab'",
     "servers.x.builtin = 'async'\nworkloads.x.path = '/'\nroutes.x.steps = [{ sql = 'SELECT 1' }]",
     "servers.x.builtin = 'async'\nworkloads.x.path = '/'\nhosts.x.roles = ['load', 'server']",
+    "servers.x.builtin = 'async'\nworkloads.x = { steps = [{ path = '/' }], login = [{ path = '/' }] }",
+    "servers.x.builtin = 'async'\nworkloads.x.streams.x = { steps = [{ path = '/' }], login = [{ path = '/' }] }",
+    "servers.x.builtin = 'async'\nworkloads.x.replay = 'log'",
+    "servers.x.builtin = 'async'\nworkloads.x = { path = '/', values.x.csv = 'table' }",
+    "servers.x.builtin = 'async'\nworkloads.x = { path = '/', stages = [{ for = '1s', rate = 1 }] }",
 ];
 
 #[test]
@@ -135,12 +140,15 @@ fn walk(root: &Value, schema: &Value, place: Place, visit: &mut dyn FnMut(&Value
 
 /// What the reader says of each of `MATRICES` with this mistake in it.
 fn messages(mistake: &Value) -> impl Iterator<Item = String> {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let line = r#"::1 - - [10/Oct/2026:13:55:36 +0000] "GET / HTTP/1.1" 200 2"#;
+    std::fs::write(folder.path().join("log"), line).unwrap();
+    std::fs::write(folder.path().join("table"), "a\n1").unwrap();
     MATRICES.iter().filter_map(move |text| {
-        let mut matrix = toml::from_str(text).unwrap();
+        let (mut matrix, file) = (toml::from_str(text).unwrap(), folder.path().join("m.toml"));
         overlay(&mut matrix, mistake);
         std::fs::write(&file, toml::to_string(&matrix).unwrap()).unwrap();
-        crate::load(file.path(), &Default::default()).err()
+        crate::load(&file, &Default::default()).err()
     })
 }
 

@@ -346,7 +346,7 @@ fn mistakes_in_a_service_are_named() {
         ("mix.a.path = '/'".into(), "give it in each request"),
         ("values.id = '1..9'".into(), "no request draws `id`"),
         ("values.id = '9..1'".into(), "not a range"),
-        ("values.id = '1..9'\nbody = '{id}'\nheaders.A = '{id}'".into(), "only in a path or a body"),
+        ("values.id = { file = 'm.toml', order = 'random' }".into(), "only with `csv`"),
         ("values.id = '1..9'\nparams.id = 1".into(), "something else"),
         ("rate = [5, 9]\nconnections = '{rate}'\ntarget.p99 = '1s'".into(), "tied to `rate`"),
         ("target.p99 = '1ms'".into(), "needs the `rate`"),
@@ -375,7 +375,7 @@ fn mistakes_in_a_service_are_named() {
 #[test]
 fn the_recipes_are_read_in_full_and_quick_form() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../harness-config/recipes");
-    for (name, cells) in [("target", 8), ("stall", 5), ("cores", 16)] {
+    for (name, cells) in [("target", 8), ("stall", 5), ("cores", 16), ("tls", 17)] {
         for quick in [false, true] {
             let overrides = Overrides {
                 quick,

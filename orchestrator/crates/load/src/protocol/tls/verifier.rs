@@ -91,6 +91,10 @@ impl ServerCertVerifier for Verifier {
                     rustls::client::verify_server_name(&ParsedCertificate::try_from(own)?, name)
                 }
                 Err(error) if is_authority(&error) => Err(CertificateError::UnknownIssuer.into()),
+                // The issuer has a trusted one's name but another key, as one made anew has.
+                Err(rustls::Error::InvalidCertificate(CertificateError::BadSignature)) => {
+                    Err(CertificateError::UnknownIssuer.into())
+                }
                 verified => verified.map(|_| ()),
             };
             // The name is the last thing that is checked.
