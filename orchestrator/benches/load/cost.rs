@@ -1,5 +1,7 @@
 //! What a reply costs each client, in CPU time and in memory.
 
+use std::io::{BufWriter, Write};
+
 use rand::seq::SliceRandom;
 
 use crate::clients::{Client, Job, Load, engines, ours};
@@ -161,14 +163,17 @@ pub(crate) fn memory(rig: &Rig) -> anyhow::Result<()> {
 /// How long a run takes that loads a log of a million lines and sends one request.
 pub(crate) fn long_log(rig: &Rig, rounds: u32) -> anyhow::Result<()> {
     let log = tempfile::NamedTempFile::new()?;
-    let lines = (0..1_000_000).map(|nth| {
+    // Line by line, since a client's peak memory is at least that of the process it came from.
+    let mut file = BufWriter::new(&log);
+    for nth in 0..1_000_000 {
         let (minute, second) = (nth / 60_000, nth / 1000 % 60);
-        format!(
+        writeln!(
+            file,
             "192.0.2.1 - - [01/Dec/2026:10:{minute:02}:{second:02} +0000] \
-             \"GET /get?id={nth} HTTP/1.1\" 200 2 \"-\" \"Mozilla/5.0 (X11; Linux x86_64)\"\n"
-        )
-    });
-    std::fs::write(&log, String::from_iter(lines))?;
+             \"GET /get?id={nth} HTTP/1.1\" 200 2 \"-\" \"Mozilla/5.0 (X11; Linux x86_64)\""
+        )?;
+    }
+    file.flush()?;
     let server = rig.server()?;
     let runs = (0..rounds).map(|_| {
         let mut command = ours("auto", &format!("http://{}", server.addr), "-n 1 --replay");

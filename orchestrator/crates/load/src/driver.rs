@@ -184,7 +184,10 @@ impl<'a> Driver<'a> {
             workspace,
             ledger: Ledger::new(spec, timeline),
             handshakes,
-            batching: (spec.is_flat_out()).then(|| Batching::new(count, depth, spec.classes.len())),
+            batching: spec.is_flat_out().then(|| {
+                let lanes = count * spec.multiplex as usize;
+                Batching::new(lanes, spec.pipeline as usize, spec.classes.len())
+            }),
             turns: None,
             slots,
             free: VecDeque::with_capacity(count),

@@ -11,7 +11,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if let Some(kind) = kind(bytes, is_binary) {
         return Err(format!("it is {kind}"));
     }
-    if let Some(at) = text.find(['\0', '\u{fffd}']).filter(|_| is_binary) {
+    if is_binary && let Some(at) = text.find(['\0', '\u{fffd}']) {
         let (line, name) = (1 + text[..at].matches('\n').count(), encoding.name());
         return Err(match text[at..].starts_with('\0') {
             true => "it has NUL bytes, so it is not text, or is UTF-16 without a BOM".into(),

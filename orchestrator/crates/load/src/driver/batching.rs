@@ -14,12 +14,12 @@ const QUEUED: Nanos = 4;
 /// server that has merely become slower is taken for one with a queue.
 const PARTS: Nanos = 32;
 const LONGEST: Nanos = 50 * MICROSECOND;
-/// A hold must be expected to gather this many connections' replies, or its timer costs more
-/// than it saves.
+/// A hold must be expected to gather this many lanes' replies, or its timer costs more than it saves.
 const WORTHWHILE: u64 = 2;
 
 pub(super) struct Batching {
-    connections: u64,
+    /// Connections, or HTTP/2's streams. The replies of one lane come together, and wake us once.
+    lanes: u64,
     /// Replies between two decisions: as many as can be in flight.
     round: u64,
     seen: u64,
@@ -31,10 +31,10 @@ pub(super) struct Batching {
 }
 
 impl Batching {
-    pub(crate) fn new(connections: usize, depth: usize, classes: usize) -> Self {
+    pub(crate) fn new(lanes: usize, pipeline: usize, classes: usize) -> Self {
         Self {
-            connections: connections as u64,
-            round: (connections * depth) as u64,
+            lanes: lanes as u64,
+            round: (lanes * pipeline) as u64,
             seen: 0,
             quickest_of_round: NEVER,
             has_all_queued: true,
@@ -62,7 +62,7 @@ impl Batching {
             self.seen = 0;
             let hold = LONGEST.min(quickest / PARTS);
             let queued = std::mem::replace(&mut self.has_all_queued, true);
-            let worthwhile = hold * self.connections >= WORTHWHILE * quickest;
+            let worthwhile = hold * self.lanes >= WORTHWHILE * quickest;
             self.hold = if queued && worthwhile { hold } else { 0 };
         }
     }

@@ -28,6 +28,8 @@ const MATRICES: &[&str] = &[
     "servers.x.builtin = 'async'\nworkloads.x.path = '/'\nhosts.x.roles = ['load', 'server']",
     "servers.x.builtin = 'async'\nworkloads.x = { steps = [{ path = '/' }], login = [{ path = '/' }] }",
     "servers.x.builtin = 'async'\nworkloads.x.streams.x = { steps = [{ path = '/' }], login = [{ path = '/' }] }",
+    "servers.x.builtin = 'async'\nquick.workloads.x = { steps = [{ path = '/' }], login = [{ path = '/' }] }\nworkloads.x.users = 1",
+    "servers.x.builtin = 'async'\nquick.workloads.x.streams.x = { steps = [{ path = '/' }], login = [{ path = '/' }] }\nworkloads.x.streams.x.users = 1",
     "servers.x.builtin = 'async'\nworkloads.x.replay = 'log'",
     "servers.x.builtin = 'async'\nworkloads.x = { path = '/', values.x.csv = 'table' }",
     "servers.x.builtin = 'async'\nworkloads.x = { path = '/', stages = [{ for = '1s', rate = 1 }] }",
