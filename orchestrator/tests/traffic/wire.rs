@@ -65,6 +65,7 @@ fn full_and_resumed_handshakes_are_counted_apart() {
     race.run().exits(0);
     let counts = |resumes| {
         let cell = race.cell(&format!("get[resume_tls={resumes}]/async"));
+        assert_eq!(cell["handshakes"]["agreed"][0]["group"], "X25519");
         ["full", "resumed"].map(|kind| number(&cell["handshakes"][kind]))
     };
     assert_eq!([counts(false), counts(true)], [[20, 0], [1, 19]]);

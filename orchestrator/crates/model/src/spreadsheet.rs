@@ -36,6 +36,11 @@ pub fn read(text: &str) -> Result<Table, String> {
         } else if width == 0 {
             cells.truncate(filled);
             table.columns = columns(cells)?;
+        } else if width == 1 && filled > 1 && table.rows.is_empty() {
+            return Err(format!(
+                "line {line} has more cells than the line above it, which has to name the \
+                 columns: take out any title"
+            ));
         } else if filled > width || cells.len() < width {
             return Err(format!(
                 "line {line} has {}, and the heading has {width}. A cell with {:?} in it needs \
@@ -108,6 +113,7 @@ mod tests {
             ("a,b\r\n1,2\r\nhunter2\r\n", "line 3 has 1 cell,"),
             ("a,b\n1,\"hunter2\n3,4\n", "opens in line 2"),
             ("hunter2,hunter2\n1,2\n", "column 2"),
+            ("hunter2,\na,b\n1,2\n", "any title"),
             ("hunter2,b\n,\n", "no rows"),
             ("", "no rows"),
         ] {

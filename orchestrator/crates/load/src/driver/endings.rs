@@ -20,9 +20,10 @@ impl Driver<'_> {
     ) -> bool {
         let mut events = std::mem::take(&mut self.workspace.context.events);
         let (mut pause, mut is_spent) = (None, false);
-        for event in events.drain(..) {
-            match event {
-                Event::Replied(reply) => pause = Some(self.replied(id, reply, now)),
+        // In place, since moving a reply that was only just written stalls the CPU.
+        for event in &mut events {
+            match *event {
+                Event::Replied(ref mut reply) => pause = Some(self.replied(id, reply, now)),
                 Event::Failed(flight, failure) => {
                     pause = Some(self.failed(id, flight, failure, now));
                 }
@@ -46,6 +47,7 @@ impl Driver<'_> {
                 }
             }
         }
+        events.clear();
         self.workspace.context.events = events;
         if is_spent {
             self.reopen(id, now, io);
@@ -72,13 +74,13 @@ impl Driver<'_> {
 
     /// This and the next two return how long the connection rests.
     #[inline]
-    fn replied(&mut self, id: usize, mut reply: Completion, now: Nanos) -> Nanos {
+    fn replied(&mut self, id: usize, reply: &mut Completion, now: Nanos) -> Nanos {
         let (slot, flight) = (&mut self.slots[id], reply.flight);
         slot.reused = true;
         slot.answered |= now >= self.timeline.opens;
         let is_late = now > flight.due + self.timeout;
         let sequel = match self.trips.as_mut().filter(|_| !is_late) {
-            Some(trips) => trips.replied(id, &mut reply, now),
+            Some(trips) => trips.replied(id, reply, now),
             None => Sequel::Judged,
         };
         if let Some(kept) = reply.kept.take() {
@@ -91,7 +93,7 @@ impl Driver<'_> {
                 Ending::GivenUp(self.timeout)
             }
             Sequel::Judged => {
-                recorder.replied(&reply, now);
+                recorder.replied(reply, now);
                 match reply.verdict {
                     Checked::Ok => Ending::Ok,
                     _ => Ending::Error,

@@ -86,18 +86,23 @@ impl Buffers {
         make()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn recycle(&mut self, message: Message) {
-        for part in [message.head, message.body] {
-            if let Cow::Owned(mut buffer) = part {
-                if buffer.len().min(MOST_USUAL_SIZE) > self.usual_size {
-                    self.grow_to(buffer.len());
-                }
-                buffer.clear();
-                buffer.reserve(self.usual_size);
-                self.spare.push(buffer);
-            }
+        if let Cow::Owned(head) = message.head {
+            self.take_back(head);
         }
+        if let Cow::Owned(body) = message.body {
+            self.take_back(body);
+        }
+    }
+
+    fn take_back(&mut self, mut buffer: Vec<u8>) {
+        if buffer.len().min(MOST_USUAL_SIZE) > self.usual_size {
+            self.grow_to(buffer.len());
+        }
+        buffer.clear();
+        buffer.reserve(self.usual_size);
+        self.spare.push(buffer);
     }
 
     #[cold]

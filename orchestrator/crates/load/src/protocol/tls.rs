@@ -6,6 +6,8 @@ use std::io::{BufRead, Write};
 use std::sync::Arc;
 
 use rustls::client::Resumption;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::ServerName;
 use rustls::{
     AlertDescription, CertificateError, CipherSuite, ClientConfig, ClientConnection, HandshakeKind,
@@ -46,7 +48,11 @@ impl Trust {
 
     /// Unless it `checks_name`, a certificate may bear any name.
     pub fn config(&self, checks_name: bool) -> Result<ClientConfig, Error> {
-        Ok(ClientConfig::builder_with_provider(cryptography().into())
+        self.config_with(cryptography(), checks_name)
+    }
+
+    fn config_with(&self, offer: CryptoProvider, checks_name: bool) -> Result<ClientConfig, Error> {
+        Ok(ClientConfig::builder_with_provider(offer.into())
             .with_safe_default_protocol_versions()
             .map_err(|error| Error::Invalid(error.to_string()))?
             .dangerous()
@@ -56,7 +62,7 @@ impl Trust {
 }
 
 #[allow(deprecated, reason = "the post-quantum one takes minutes to compile")]
-pub fn cryptography() -> rustls::crypto::CryptoProvider {
+pub fn cryptography() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
@@ -96,7 +102,14 @@ impl Client {
         let name = ServerName::try_from(tls.name.clone()).map_err(|_| {
             Error::Invalid(format!("{:?} is not a name that TLS can ask for", tls.name))
         })?;
-        let mut config = tls.trust.config(true)?;
+        // In the order of browsers. A server tends to take the first, and rustls's own first, P-384,
+        // would make a handshake cost many times what it does in production.
+        let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+        let offer = CryptoProvider {
+            kx_groups,
+            ..cryptography()
+        };
+        let mut config = tls.trust.config_with(offer, true)?;
         config.alpn_protocols = vec![protocol.alpn().into()];
         config.resumption = Resumption::disabled();
         Ok(Self {
