@@ -3,6 +3,7 @@
 mod losses;
 mod reaching;
 mod sharing;
+mod traffic;
 
 const GET: &str = "[workloads.get]\npath = \"/get\"\nconnections = 4\n";
 const ASYNC: &str = "[servers.async]\nbuiltin = \"async\"\n";

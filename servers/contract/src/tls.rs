@@ -16,7 +16,9 @@ pub(crate) fn config(cert: &Path, key: &Path, http2: bool) -> Result<Arc<ServerC
     let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable(key, error))?;
     let build = || {
         #[allow(deprecated, reason = "the post-quantum one takes minutes to compile")]
-        let cryptography = ring::default_provider();
+        let mut cryptography = ring::default_provider();
+        // rustls would choose P-384 whatever the client leads with, at the cost of a second hello.
+        cryptography.kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
         let mut config = ServerConfig::builder_with_provider(cryptography.into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()

@@ -42,6 +42,7 @@ pub(crate) fn read(files: &mut Files, setting: &Setting, entry: &Entry) -> Resul
         return Ok(Declared { values, words });
     };
     let section = node.section(&value::keys())?;
+    let order = section.get_or_default(value::ORDER)?;
     let named = section.action(&value::keys(), "a value")?;
     let given = setting.fill(named)?;
     let values = if section.has(value::CSV) {
@@ -50,7 +51,6 @@ pub(crate) fn read(files: &mut Files, setting: &Setting, entry: &Entry) -> Resul
         let table = file.table().map_err(unreadable)?;
         let columns = table.columns.iter().filter(|column| !column.is_empty());
         words = columns.map(|column| format!("{name}.{column}")).collect();
-        let order = section.get_or_default(value::ORDER)?;
         Values::Rows {
             file,
             order,
