@@ -90,6 +90,7 @@ impl Rig {
     }
 
     /// Gives up the calls up to this one.
+    #[cfg(test)]
     pub(crate) fn expire(&mut self, call: usize) {
         self.connection.expire(call as Nanos, &mut self.workspace);
         let _ = self.settle(Ok(()));
