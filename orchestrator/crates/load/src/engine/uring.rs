@@ -160,14 +160,17 @@ impl Reactor for Uring {
 
 impl Drop for Uring {
     fn drop(&mut self) {
-        // The kernel takes a ring apart in its own time, and would hold the sockets until then.
+        // Closing ends each socket's operations. To cancel them all would take quadratic time: over
+        // half a second for 10,000 sockets.
+        for id in 0..self.ring.entries.len() {
+            self.ring.close(id);
+        }
+        while self.ring.enter(0, 0).is_ok() && self.ring.uring.completion().count() > 0 {}
+        // The kernel takes a ring apart in its own time, and would keep what is left until then.
         let submitter = self.ring.uring.submitter();
         let deadline = Timespec::new().sec(1);
         let _ = submitter.register_sync_cancel(Some(deadline), CancelBuilder::any());
         let _ = submitter.unregister_buf_ring(buffers::GROUP);
-        for id in 0..self.ring.entries.len() {
-            self.ring.close(id);
-        }
     }
 }
 
