@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{Port, command, end, own_folder, program, wait_until};
 
-/// A self-signed certificate and its key, as PEM files that anybody can read.
+/// A self-signed certificate and its P-256 key, as PEM files that anybody can read.
 pub struct Certificate {
     pub cert: PathBuf,
     pub key: PathBuf,
@@ -19,10 +19,11 @@ pub struct Certificate {
 impl Certificate {
     pub fn write(folder: &Path, names: &[&str]) -> Certificate {
         let names = Vec::from_iter(names.iter().map(|name| name.to_string()));
-        let made = rcgen::generate_simple_self_signed(names).unwrap();
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let made = rcgen::CertificateParams::new(names).unwrap();
         let (cert, key) = (folder.join("cert.pem"), folder.join("key.pem"));
-        fs::write(&cert, made.cert.pem()).unwrap();
-        fs::write(&key, made.signing_key.serialize_pem()).unwrap();
+        fs::write(&cert, made.self_signed(&pair).unwrap().pem()).unwrap();
+        fs::write(&key, pair.serialize_pem()).unwrap();
         Certificate { cert, key }
     }
 }
