@@ -19,7 +19,7 @@ struct Options {
     /// Runs of each client; the accuracy sections, which scatter less, make a third as many
     #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// The length of one run against the peers; five times this for journeys and 10,000 connections
+    /// The length of one run against the peers; some sections take a multiple of it
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
     /// Passed by cargo
@@ -70,16 +70,23 @@ fn main() -> anyhow::Result<()> {
         seconds: 5 * seconds,
         ..plain
     };
-    let https = Load { tls: true, ..plain };
+    // Long, so that the handshakes count for little.
+    let https = Load {
+        tls: true,
+        seconds: 10 * seconds,
+        ..plain
+    };
     let http2 = |tls| Load {
         connections: 16,
         depth: 32,
         http2: true,
         tls,
+        seconds: 3 * seconds,
         ..plain
     };
     let handshakes = Load {
         keep_alive: false,
+        seconds,
         ..https
     };
     let beside = |peer, ours: fn(&'static str) -> Client| vec![peer, ours("uring"), ours("epoll")];
@@ -108,7 +115,7 @@ fn main() -> anyhow::Result<()> {
             ),
             Section::Users => nginx(crowd, &journeys, 1),
             Section::Log => cost::long_log(&rig, few),
-            Section::Https => nginx(https, &wrk, rounds),
+            Section::Https => nginx(https, &wrk, few),
             Section::Http2 => nginx(http2(false), &h2load, rounds)
                 .and_then(|()| nginx(http2(true), &h2load, rounds)),
             Section::Handshakes => nginx(handshakes, &wrk, rounds),

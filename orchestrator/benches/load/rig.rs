@@ -67,12 +67,13 @@ impl Rig {
         bail!("the coroutine server did not start")
     }
 
-    /// With TLS 1.3 and one cipher, so that every client agrees on the same. It resumes no session
-    /// and closes no connection.
+    /// With TLS 1.3, one cipher and one curve, since clients' first choices differ and the curve
+    /// decides the cost of a handshake. It resumes no session and closes no connection.
     pub(crate) fn nginx(&self) -> anyhow::Result<WebServer> {
         pin(self.server_cpu)?;
         Ok(WebServer::nginx(
             "keepalive_requests 1000000000; ssl_session_tickets off; ssl_session_cache off;
+             ssl_ecdh_curve secp384r1;
              ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;",
         ))
     }
