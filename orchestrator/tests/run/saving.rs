@@ -1,5 +1,6 @@
 //! The results folder: interruption, resuming, a full disk, and folders from other releases.
 
+use photofinish_testkit::photofinish;
 use photofinish_testkit::race::{
     Race, Running, SHORT, assert_mentions, eventually, is_alive, shell,
 };
@@ -21,7 +22,11 @@ fn stalling() -> Race {
 }
 
 fn stalled(race: &Race) -> Running {
-    let running = race.start("matrix.toml --out out --set run.margin=7%");
+    // If the tests run under `nohup`, the run would inherit that and ignore SIGHUP.
+    let mut command = race.command("env");
+    command.arg("--default-signal=HUP").arg(photofinish());
+    command.args("matrix.toml --out out --set run.margin=7%".split(' '));
+    let running = Running::start(command);
     eventually("the last round", || race.path("stalled").exists());
     running
 }
