@@ -103,6 +103,13 @@ fn a_transaction_is_whole_or_undone_whatever_its_statements_and_its_client_do() 
         client.check("/db-fast");
         assert_eq!(postgres.connections("state <> 'idle'"), 0);
         assert_eq!(number(&mut database, backends), first_backends);
+
+        // Its backend must not be counted among the next server's first ones.
+        let open = postgres.connections("true");
+        drop(server);
+        wait_until("its backend is gone", || {
+            postgres.connections("true") < open
+        });
     }
 }
 
