@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use io_uring::types::{CancelBuilder, Fd, SubmitArgs, Timespec};
 use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
-use rustix::io::Errno;
-use rustix::net::{self, SendFlags, Shutdown, shutdown};
+use rustix::io::{Errno, ioctl_fionread};
+use rustix::net::{self, SendFlags, Shutdown, shutdown, sockopt};
 
 use super::buffers::{self, Buffers};
 use super::{Clock, Entry, Reactor, Token, Wait, socket};
@@ -311,6 +311,11 @@ impl Io for Ring {
 
     fn close(&mut self, id: usize) {
         if let Some(socket) = self.entries[id].take() {
+            // A close over unread bytes resets the connection, but the standing receive is about
+            // to take them. A server that had filled the window would then be stuck for minutes.
+            if ioctl_fionread(&socket).is_ok_and(|unread| unread > 0) {
+                let _ = sockopt::set_socket_linger(&socket, Some(Duration::ZERO));
+            }
             // Ends the operations that wait on the socket, and would otherwise keep it open.
             let _ = shutdown(&socket, Shutdown::Both);
             self.closing.push(socket);

@@ -70,13 +70,18 @@ on_both_engines! {
     }
 
     fn a_reply_that_trickles_for_ever_times_out(engine) {
-        let server = Server::new(|turn| {
+        let (ended, endings) = std::sync::mpsc::channel();
+        let server = Server::new(move |turn| {
             turn.write(b"HTTP/1.1 200 OK\r\n\r\n");
             while std::io::Write::write(&mut turn.stream, &[b'x'; 100_000]).is_ok() {}
+            ended.send(()).unwrap();
         });
         let mut spec = server.spec(engine, count(2, 2));
         spec.timeout = ms(200);
         assert_eq!(load(&spec).1.requests.timed_out, 2);
+        for _ in 0..2 {
+            endings.recv_timeout(ms(20_000)).expect("the server was left writing");
+        }
     }
 
     fn a_reset_is_a_failure_even_in_a_body_that_runs_until_the_close(engine) {
