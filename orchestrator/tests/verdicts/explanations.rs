@@ -17,7 +17,8 @@ fn first_parts(results: &Value) -> Vec<&str> {
 #[test]
 fn work_in_the_kernel_is_told_from_work_outside_it_under_slices() {
     let results = results(&[
-        RUN,
+        // A parallel test's busy server can spoil a round, and four are too few to outweigh that.
+        &RUN.replace("rounds = 4", "rounds = 12"),
         &scripted("base", "spin_us=100"),
         &scripted("computes", "spin_us=600"),
         &scripted("reads", "spin_us=100 random_bytes=200000"),
