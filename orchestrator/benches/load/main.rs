@@ -16,7 +16,7 @@ use rig::Rig;
 struct Options {
     /// What to measure [default: everything]
     sections: Vec<Section>,
-    /// Runs of each client; the accuracy sections, which scatter less, make a third as many
+    /// Runs of each client; sections with long runs or little scatter make a third as many
     #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// The length of one run against the peers; some sections take a multiple of it
